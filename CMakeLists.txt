@@ -1,0 +1,36 @@
+cmake_minimum_required(VERSION 3.25)
+project(tileseg VERSION 0.1.0 LANGUAGES C CXX)
+
+option(TILESEG_TUNED_CPU "Build the tuned CPU backend (needs Highway and oneDNN)" ON)
+option(TILESEG_ENGINE_ONLY "Build only the engine, which needs nothing but LibTorch" OFF)
+option(TILESEG_TESTS "Build the tests (needs GoogleTest)" ON)
+option(TILESEG_WERROR "Treat compiler warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+find_package(Torch REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers
+                    $<$<BOOL:${TILESEG_WERROR}>:-Werror>)
+
+# One target a layer. Dependencies run one way: cli -> io and models -> engine.
+add_subdirectory(engine)
+add_subdirectory(benchmarks)
+if(NOT TILESEG_ENGINE_ONLY)
+  add_subdirectory(models)
+  add_subdirectory(io)
+  add_subdirectory(cli)
+endif()
+if(TILESEG_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,24 @@
+# The CUDA build, which runs on the CPU too. `./run` creates this environment on first use.
+channels: [conda-forge, nodefaults]
+dependencies:
+  - libtorch=2.10=cuda130*
+  - cuda-version=13.0
+  - cuda-nvcc
+  - cuda-cudart-dev
+  - cuda-libraries-dev
+  - cuda-nvtx-dev
+  - libitk-devel=5.4
+  - tbb-devel
+  - nlohmann_json=3.12
+  - onednn=3.*=omp*
+  - libhwy=1.4
+  - libzip
+  - libtiff
+  - zlib
+  - cli11=2
+  - gtest
+  - gmock
+  - cxx-compiler
+  - cmake
+  - ninja
+  - ccache

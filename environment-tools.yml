@@ -1,0 +1,12 @@
+# The linters, and what the conformance suite's checker imports.
+channels: [conda-forge, nodefaults]
+dependencies:
+  - clang-format=22.1
+  - clang-tools=22.1
+  - ruff
+  - mypy
+  - shellcheck
+  - python=3.13
+  - numpy
+  - nibabel
+  - simpleitk

@@ -1,0 +1,19 @@
+# The CPU build. `./run` creates this environment on first use.
+channels: [conda-forge, nodefaults]
+dependencies:
+  - libtorch=2.14=cpu_mkl*
+  - libitk-devel=5.4
+  - tbb-devel
+  - nlohmann_json=3.12
+  - onednn=3.*=omp*
+  - libhwy=1.4
+  - libzip
+  - libtiff
+  - zlib
+  - cli11=2
+  - gtest
+  - gmock
+  - cxx-compiler
+  - cmake
+  - ninja
+  - ccache

@@ -1,0 +1,54 @@
+// Where and how a Predictor computes.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tileseg {
+
+struct Device {
+  enum class Type : uint8_t { kCpu, kCuda };
+  Type type = Type::kCpu;
+  int index = 0;
+
+  /// "cpu", "cuda" or "cuda:N". Throws OptionError for anything else.
+  static Device parse(std::string_view name);
+  /// The first GPU if this build can use one, else the CPU.
+  static Device best();
+};
+
+std::string to_string(const Device& device);
+
+enum class Backend : uint8_t {
+  kAuto,   ///< The tuned backend where the device has one, else ATen.
+  kTuned,  ///< tileseg's own kernels.
+  kAten,   ///< Plain LibTorch operators: the reference.
+};
+
+/// The vector instructions of the tuned CPU backend.
+enum class InstructionSet : uint8_t { kAuto, kAvx512, kAvx2, kPortable };
+
+/// Those that this build and processor can run, best first; none without the tuned backend.
+std::vector<InstructionSet> available_instruction_sets();
+std::string to_string(InstructionSet instruction_set);
+
+/// Where logits are summed and turned into labels. Tiles always run on the chosen device.
+enum class MemoryPolicy : uint8_t { kAuto, kDevice, kHost };
+
+struct PredictorOptions {
+  Device device;
+  Backend backend = Backend::kAuto;
+  InstructionSet instruction_set = InstructionSet::kAuto;
+  MemoryPolicy memory_policy = MemoryPolicy::kAuto;
+  /// The largest step between tiles, as a share of the patch: from 0.01 to 1.
+  double step_size = 0.5;
+  /// Average over the mirrored copies of each tile that the model allows.
+  bool mirror = true;
+
+  /// Throws OptionError, or ComputeError if the device is absent.
+  void check() const;
+};
+
+}  // namespace tileseg

@@ -1,0 +1,92 @@
+// Volumes in, labels out. Needs only the standard library; tensor.h offers at::Tensor instead.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "tileseg/errors.h"
+#include "tileseg/model.h"
+#include "tileseg/options.h"
+#include "tileseg/volume.h"
+
+namespace tileseg {
+
+struct PreparedVolume;
+class SlidingWindow;
+
+/// A scan transposed, cropped, normalised and resampled for one model. Preparing needs no
+/// Predictor, so it can run on another thread while one is busy.
+class PreparedScan {
+ public:
+  /// `previous_stage` holds a cascade's earlier labels on the scan's grid. Neither argument is
+  /// changed or kept. Throws InputError.
+  PreparedScan(const Model& model, const Image& scan, const LabelMap* previous_stage = nullptr);
+
+  /// The scan's nonzero region, along the model's (transposed) axes.
+  Box crop() const;
+  /// The grid that the network sees.
+  Shape resampled_shape() const;
+
+ private:
+  friend struct EngineAccess;
+  std::shared_ptr<const PreparedVolume> volume_;
+};
+
+/// Probabilities for part of a scan, laid out as (class, z, y, x) over `box`.
+struct ProbabilityBlock {
+  Box box;  ///< Along the scan's own axes.
+  Buffer<float> values;
+};
+
+/// What a call should produce and report. Callbacks run on the calling thread.
+struct Request {
+  /// Fill Prediction::probabilities, which takes classes x voxels x 4 bytes.
+  bool probabilities = false;
+  /// Receives the probabilities plane by plane, in bounded memory. The blocks cover the scan's
+  /// nonzero region; outside it, class 0 has probability 1 and every region 0. After a fallback
+  /// to the host, the same blocks arrive again.
+  std::function<void(const ProbabilityBlock&)> on_probabilities;
+  /// Called with 0 at the start and then after every tile.
+  std::function<void(int64_t tiles_done, int64_t tiles)> on_progress;
+  /// Asked before every pass through the network; true ends the call with Cancelled.
+  std::function<bool()> should_stop;
+};
+
+struct RunReport {
+  int64_t tiles = 0;
+  /// Where the logits were summed in the end: kDevice or kHost.
+  MemoryPolicy sums = MemoryPolicy::kHost;
+  /// The device ran out of memory, and the case was done again with sums on the host.
+  bool fell_back_to_host = false;
+};
+
+struct Prediction {
+  LabelMap labels;
+  Buffer<float> probabilities;  ///< (class, z, y, x), if requested.
+  RunReport report;
+};
+
+/// Runs one model on one device and owns the memory for that. One call at a time.
+class Predictor {
+ public:
+  explicit Predictor(const Model& model, const PredictorOptions& options = {});
+  Predictor(Predictor&&) noexcept;
+  Predictor& operator=(Predictor&&) noexcept;
+  ~Predictor();
+
+  Prediction predict(const Image& scan, const Request& request = {});
+  /// `scan` must have been prepared for this predictor's model.
+  Prediction predict(const PreparedScan& scan, const Request& request = {});
+
+  const Model& model() const;
+  const PredictorOptions& options() const;
+  /// For people: "tuned (avx512)", "aten (fp16)".
+  std::string backend_name() const;
+
+ private:
+  friend struct EngineAccess;
+  std::unique_ptr<SlidingWindow> window_;
+};
+
+}  // namespace tileseg

@@ -1,0 +1,29 @@
+// at::Tensor in and out, for programs that use LibTorch themselves.
+//
+// Results are ordinary, mutable tensors on the CPU that alias nothing, even when the caller is
+// inside InferenceMode.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include "tileseg/predictor.h"
+
+namespace tileseg {
+
+struct TensorPrediction {
+  at::Tensor labels;         ///< int16 (z, y, x).
+  at::Tensor probabilities;  ///< fp32 (class, z, y, x), if requested.
+  RunReport report;
+};
+
+/// `scan` is (channel, z, y, x), of any type and on any device.
+TensorPrediction predict_tensor(Predictor& predictor, const at::Tensor& scan,
+                                const Spacing& spacing, const Request& request = {});
+
+/// The network's logits (class, z, y, x), averaged over tiles, folds and mirrors, for an input
+/// that is already preprocessed (with a cascade's one-hot channels). Takes classes x voxels x 4
+/// bytes. Only the request's progress and stop callbacks are used.
+at::Tensor predict_logits(Predictor& predictor, const at::Tensor& preprocessed,
+                          const Request& request = {});
+
+}  // namespace tileseg

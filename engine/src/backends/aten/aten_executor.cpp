@@ -1,0 +1,196 @@
+#include <ATen/ops/avg_pool3d.h>
+#include <ATen/ops/cat.h>
+#include <ATen/ops/conv3d.h>
+#include <ATen/ops/conv_transpose3d.h>
+#include <ATen/ops/instance_norm.h>
+#include <ATen/ops/leaky_relu.h>
+#include <ATen/ops/zeros.h>
+#include <c10/core/InferenceMode.h>
+
+#include "backends/aten/aten_backend.h"
+#include "backends/liveness.h"
+#include "support/tensors.h"
+
+namespace tileseg {
+namespace {
+
+struct Parameters {
+  at::Tensor weight;  ///< Undefined where the layer has none.
+  at::Tensor bias;
+};
+
+class AtenExecutor final : public TileExecutor {
+ public:
+  AtenExecutor(const Model& model, at::Device device, at::ScalarType precision)
+      : model_(model),
+        device_(device),
+        precision_(precision),
+        values_(infer_shapes(model.network())),
+        last_readers_(last_readers(model.network())) {
+    // The weights outlive every run, so they must not be inference tensors.
+    const c10::InferenceMode ordinary_tensors(false);
+    for (const FoldWeights& fold : model.folds()) {
+      std::vector<Parameters>& parameters = folds_.emplace_back();
+      for (size_t i = 0; i < fold.size(); ++i) parameters.push_back(upload(i, fold[i]));
+    }
+  }
+
+  std::string name() const override {
+    return precision_ == at::kHalf ? "aten (fp16)" : "aten (fp32)";
+  }
+
+  at::Device device() const override { return device_; }
+
+  int64_t tile_bytes() const override {
+    const auto elements = [](const ValueShape& v) { return v.channels * voxel_count(v.shape); };
+    int64_t most_alive = 0;
+    for (size_t layer = 0; layer + 1 < values_.size(); ++layer) {
+      int64_t alive = elements(values_[layer + 1]);
+      for (size_t value = 0; value <= layer; ++value) {
+        if (last_readers_[value] >= layer) alive += elements(values_[value]);
+      }
+      most_alive = std::max(most_alive, alive);
+    }
+    // Convolutions may keep a second layout of their tensors. The head holds fp32 features, its
+    // logits, their mirror image and their sum.
+    const int64_t head =
+        elements(values_[layers().back().inputs[0]]) + 3 * elements(values_.back());
+    return 2 * most_alive * static_cast<int64_t>(at::elementSize(precision_)) +
+           head * int64_t{sizeof(float)};
+  }
+
+  void add_tile(const Tile& tile, const Accumulator& sums) override {
+    const Shape& patch = model_.network().patch;
+    const at::Tensor input =
+        borrow_tensor(tile.input, {1, values_[0].channels, patch[0], patch[1], patch[2]})
+            .to(device_)
+            .to(precision_);
+    const at::Tensor total = at::zeros({patch[0], patch[1], patch[2], model_.output_channels()},
+                                       at::TensorOptions(at::kFloat).device(device_));
+    for (const std::vector<Parameters>& fold : folds_) {
+      for (const Mirror& mirror : tile.mirrors) {
+        tile.before_pass();
+        total.add_(mirrored(forward(fold, mirrored(input, mirror, 2)), mirror, 0));
+      }
+    }
+    const auto weights = [&](int axis, at::IntArrayRef shape) {
+      return borrow_tensor(tile.weights[axis].data(), shape).to(device_);
+    };
+    const auto passes = static_cast<double>(folds_.size() * tile.mirrors.size());
+    total.mul_(weights(0, {patch[0], 1, 1, 1})
+                   .div(passes)
+                   .mul(weights(1, {patch[1], 1, 1}))
+                   .mul(weights(2, {patch[2], 1})));
+
+    // With sums on the host, this is the tile's only transfer.
+    const at::Tensor weighted = total.to(sums.ring().device());
+    const at::Tensor column =
+        sums.ring().narrow(1, tile.origin[1], patch[1]).narrow(2, tile.origin[2], patch[2]);
+    for (int64_t z = 0; z < patch[0];) {
+      const int64_t slot = sums.slot(tile.origin[0] + z);
+      const int64_t count = std::min(patch[0] - z, column.size(0) - slot);
+      column.narrow(0, slot, count).add_(weighted.narrow(0, z, count));
+      z += count;
+    }
+  }
+
+ private:
+  const std::vector<Layer>& layers() const { return model_.network().layers; }
+
+  static at::Tensor mirrored(const at::Tensor& tensor, const Mirror& mirror, int first_dimension) {
+    std::vector<int64_t> dimensions;
+    for (int axis = 0; axis < 3; ++axis) {
+      if (mirror[axis]) dimensions.push_back(first_dimension + axis);
+    }
+    return dimensions.empty() ? tensor : tensor.flip(dimensions);
+  }
+
+  Parameters upload(size_t index, const LayerWeights& weights) const {
+    const Layer& layer = layers()[index];
+    const int64_t in = values_[layer.inputs[0]].channels;
+    const int64_t out = values_[index + 1].channels;
+    const auto place = [&](const Buffer<float>& values, at::IntArrayRef shape,
+                           at::ScalarType type) {
+      return values.empty() ? at::Tensor() : borrow_tensor(values.data(), shape).to(device_, type);
+    };
+    const auto [depth, height, width] = layer.kernel;
+    if (index + 1 == layers().size()) {
+      return {place(weights.weight, {out, in}, at::kFloat), place(weights.bias, {out}, at::kFloat)};
+    }
+    switch (layer.kind) {
+      case LayerKind::kConvolution:
+        return {place(weights.weight, {out, in, depth, height, width}, precision_),
+                place(weights.bias, {out}, precision_)};
+      case LayerKind::kTransposedConvolution:
+        return {place(weights.weight, {in, out, depth, height, width}, precision_),
+                place(weights.bias, {out}, precision_)};
+      default:
+        return {place(weights.weight, {out}, at::kFloat), place(weights.bias, {out}, at::kFloat)};
+    }
+  }
+
+  at::Tensor apply(const Layer& layer, const Parameters& parameters, at::Tensor& first,
+                   const at::Tensor& second) const {
+    const auto& [weight, bias] = parameters;
+    switch (layer.kind) {
+      case LayerKind::kConvolution: {
+        const auto [depth, height, width] = layer.kernel;
+        return at::conv3d(first, weight, bias, layer.stride,
+                          {(depth - 1) / 2, (height - 1) / 2, (width - 1) / 2});
+      }
+      case LayerKind::kTransposedConvolution:
+        return at::conv_transpose3d(first, weight, bias, layer.stride);
+      case LayerKind::kInstanceNorm:
+        return at::instance_norm(first, weight, bias, {}, {}, /*use_input_stats=*/true,
+                                 /*momentum=*/0, layer.epsilon, /*cudnn_enabled=*/true);
+      case LayerKind::kScaleShift:
+        return first.mul(weight.view({-1, 1, 1, 1})).add_(bias.view({-1, 1, 1, 1})).to(precision_);
+      case LayerKind::kLeakyRelu:
+        // The tile's input is read again by the next pass.
+        return layer.inputs[0] == 0 ? at::leaky_relu(first, layer.slope)
+                                    : at::leaky_relu_(first, layer.slope);
+      case LayerKind::kAveragePool:
+        return at::avg_pool3d(first.to(at::kFloat), layer.stride, layer.stride).to(precision_);
+      case LayerKind::kAdd:
+        return first.add(second);
+      case LayerKind::kConcat:
+        return at::cat({first, second}, 1);
+    }
+    return {};
+  }
+
+  /// (1, channel, z, y, x) in; fp32 logits (z, y, x, class) out.
+  at::Tensor forward(const std::vector<Parameters>& fold, const at::Tensor& input) const {
+    std::vector<at::Tensor> values{input};
+    for (size_t i = 0; i + 1 < layers().size(); ++i) {
+      const Layer& layer = layers()[i];
+      values.push_back(
+          apply(layer, fold[i], values[layer.inputs.front()], values[layer.inputs.back()]));
+      for (const ValueId value : layer.inputs) {
+        if (last_readers_[value] == i) values[value].reset();
+      }
+    }
+    // A matrix product, because cuDNN may run an fp32 convolution in TF32.
+    const at::Tensor features = values[layers().back().inputs[0]][0].to(at::kFloat).flatten(1);
+    const at::Tensor logits = features.t().mm(fold.back().weight.t());
+    if (fold.back().bias.defined()) logits.add_(fold.back().bias);
+    const Shape& patch = model_.network().patch;
+    return logits.view({patch[0], patch[1], patch[2], -1});
+  }
+
+  Model model_;  ///< On the CPU in fp32, the parameters alias its weights.
+  at::Device device_;
+  at::ScalarType precision_;
+  std::vector<ValueShape> values_;
+  std::vector<size_t> last_readers_;
+  std::vector<std::vector<Parameters>> folds_;
+};
+
+}  // namespace
+
+std::unique_ptr<TileExecutor> make_aten_executor(const Model& model, at::Device device,
+                                                 at::ScalarType precision) {
+  return std::make_unique<AtenExecutor>(model, device, precision);
+}
+
+}  // namespace tileseg

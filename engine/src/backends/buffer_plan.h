@@ -1,0 +1,28 @@
+// Lays a network's tensors out in one arena, for backends that work in place.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "tileseg/network.h"
+
+namespace tileseg {
+
+/// Norms and activations keep their input's buffer, a concat is its two inputs' buffers, and a
+/// sum overwrites an input that nothing else reads later. The head has no buffer.
+struct BufferPlan {
+  struct Slot {
+    ValueId value;   ///< The first value that it holds.
+    int64_t offset;  ///< In the unit of `size_of`.
+    int64_t size;
+    size_t first_layer;
+    size_t last_layer;
+  };
+  std::vector<Slot> slots;
+  std::vector<std::vector<size_t>> slots_of_value;
+  int64_t arena_size = 0;
+};
+
+BufferPlan plan_buffers(const Network& network, const std::function<int64_t(ValueId)>& size_of);
+
+}  // namespace tileseg

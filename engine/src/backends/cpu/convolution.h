@@ -1,0 +1,61 @@
+// The ways in which the tuned backend runs a convolution.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "backends/cpu/activation.h"
+#include "backends/cpu/workspace.h"
+
+namespace tileseg::cpu {
+
+/// One convolution layer of a model.
+struct ConvolutionSpec {
+  Layer layer;
+  Shape input_shape{};
+  /// Without padding: one number, or two for the halves of a concat, which are read in place.
+  std::vector<int64_t> input_channels;
+  std::vector<const float*> fold_weights;  ///< In PyTorch's layout.
+
+  /// For each padded input channel, its index in the weights, or -1.
+  std::vector<int64_t> padded_inputs() const;
+};
+
+/// Holds the weights of every fold, in its own layout. It adds no bias.
+class Convolution {
+ public:
+  virtual ~Convolution() = default;
+  virtual void run(size_t fold, std::span<Activation* const> inputs, Activation& output,
+                   Workspace& workspace) = 0;
+};
+
+/// Stride 1, and a kernel of 3 along two or three axes and of 1 along any other.
+bool suits_winograd(const Layer& layer);
+std::unique_ptr<Convolution> make_winograd(const ConvolutionSpec& spec, const Kernels& kernels);
+
+/// For an input of a few channels that are stored without padding; any kernel and stride.
+std::unique_ptr<Convolution> make_stem(const ConvolutionSpec& spec, const Kernels& kernels);
+
+/// A transposed convolution, or a 1x1x1 convolution of stride 1, on one input.
+std::unique_ptr<Convolution> make_pointwise(const ConvolutionSpec& spec, const Kernels& kernels);
+
+/// Any convolution. Settles its inputs first.
+std::unique_ptr<Convolution> make_onednn(const ConvolutionSpec& spec);
+
+/// Where a weight lies in PyTorch's layout.
+struct WeightStrides {
+  int64_t output;
+  int64_t input;
+  int64_t tap;
+};
+
+/// Copies weights to (output block, input, tap, kBlock), with zeros for all padding. `inputs`
+/// lists the input indices in order, with -1 for padding.
+void pack_weights(const float* weights, const WeightStrides& strides, int64_t outputs,
+                  std::span<const int64_t> inputs, int64_t taps, float* packed);
+
+/// 0, 1, ... count - 1, then -1 up to a whole block.
+std::vector<int64_t> padded_indices(int64_t count);
+
+}  // namespace tileseg::cpu

@@ -1,0 +1,14 @@
+// The tuned CPU backend: channels-last fp32 Winograd with norms and activations fused.
+#pragma once
+
+#include "tileseg/options.h"
+#include "window/executor.h"
+
+namespace tileseg::cpu {
+
+std::unique_ptr<TileExecutor> make_executor(const Model& model, InstructionSet instruction_set);
+
+FinishPlane make_finisher(const ResamplePlan& plan, const Pipeline& pipeline,
+                          InstructionSet instruction_set);
+
+}  // namespace tileseg::cpu

@@ -1,0 +1,159 @@
+#include <algorithm>
+
+#include "backends/buffer_plan.h"
+#include "backends/cpu/cpu_backend.h"
+#include "backends/cpu/head.h"
+
+namespace tileseg::cpu {
+namespace {
+
+/// Whether the input goes, unpadded, to a stem. From five channels on, Winograd is cheaper.
+bool has_stem(const Network& network) {
+  const auto readers = std::ranges::count_if(
+      network.layers, [](const Layer& layer) { return std::ranges::count(layer.inputs, 0) > 0; });
+  return network.input_channels <= 4 && readers == 1 && network.layers.size() > 1 &&
+         network.layers.front().kind == LayerKind::kConvolution;
+}
+
+class TunedExecutor final : public TileExecutor {
+ public:
+  TunedExecutor(const Model& model, const Kernels& kernels)
+      : model_(model),
+        kernels_(kernels),
+        values_(infer_shapes(model.network())),
+        has_stem_(has_stem(model.network())),
+        plan_(plan_buffers(model.network(),
+                           [&](ValueId value) {
+                             const int64_t size =
+                                 stored_channels(value) * voxel_count(values_[value].shape);
+                             return block_count(size) * kBlock;
+                           })),
+        arena_(plan_.arena_size),
+        head_(model, values_[layers().back().inputs[0]].channels, kernels) {
+    for (const BufferPlan::Slot& slot : plan_.slots) {
+      activations_.emplace_back(kernels, values_[slot.value].shape, stored_channels(slot.value),
+                                arena_.data() + slot.offset);
+    }
+    for (size_t i = 0; i + 1 < layers().size(); ++i) convolutions_.push_back(make_convolution(i));
+  }
+
+  std::string name() const override {
+    return "tuned (" + to_string(kernels_.instruction_set) + ")";
+  }
+  at::Device device() const override { return at::kCPU; }
+  int64_t tile_bytes() const override { return arena_.size() * int64_t{sizeof(float)}; }
+
+  void add_tile(const Tile& tile, const Accumulator& sums) override {
+    for (size_t fold = 0; fold < model_.folds().size(); ++fold) {
+      for (const Mirror& mirror : tile.mirrors) {
+        tile.before_pass();
+        load_input(tile.input, mirror);
+        for (size_t i = 0; i + 1 < layers().size(); ++i) run_layer(fold, i);
+        head_.add_pass(fold, activation(layers().back().inputs[0]), mirror, tile, sums, workspace_);
+      }
+    }
+  }
+
+ private:
+  const std::vector<Layer>& layers() const { return model_.network().layers; }
+  Activation& activation(size_t value) { return activations_[plan_.slots_of_value[value].front()]; }
+
+  int64_t stored_channels(ValueId value) const {
+    const int64_t channels = values_[value].channels;
+    return value == 0 && has_stem_ ? channels : block_count(channels) * kBlock;
+  }
+
+  /// Null for a layer of another kind.
+  std::unique_ptr<Convolution> make_convolution(size_t index) const {
+    const Layer& layer = layers()[index];
+    const bool transposed = layer.kind == LayerKind::kTransposedConvolution;
+    if (layer.kind != LayerKind::kConvolution && !transposed) return nullptr;
+    ConvolutionSpec spec{layer, values_[layer.inputs[0]].shape, {}, {}};
+    for (const size_t slot : plan_.slots_of_value[layer.inputs[0]]) {
+      spec.input_channels.push_back(values_[plan_.slots[slot].value].channels);
+    }
+    for (const FoldWeights& fold : model_.folds())
+      spec.fold_weights.push_back(fold[index].weight.data());
+
+    if (index == 0 && has_stem_) return make_stem(spec, kernels_);
+    if (suits_winograd(layer)) return make_winograd(spec, kernels_);
+    const bool single_tap = voxel_count(layer.kernel) == 1 && voxel_count(layer.stride) == 1;
+    if (transposed || (single_tap && spec.input_channels.size() == 1)) {
+      return make_pointwise(spec, kernels_);
+    }
+    return make_onednn(spec);
+  }
+
+  /// From (channel, z, y, x) to mirrored and channels-last.
+  void load_input(const float* input, const Mirror& mirror) {
+    Activation& target = activation(0);
+    target.reset();
+    const Shape& patch = target.shape();
+    const int64_t stored = target.channels();
+    parallel_for(patch[0] * patch[1], [&](int64_t line, int) {
+      const int64_t z = mirror[0] ? patch[0] - 1 - line / patch[1] : line / patch[1];
+      const int64_t y = mirror[1] ? patch[1] - 1 - line % patch[1] : line % patch[1];
+      const int64_t width = patch[2];
+      float* to = target.data() + line * width * stored;
+      std::fill_n(to, width * stored, 0.0F);
+      for (int64_t channel = 0; channel < values_[0].channels; ++channel) {
+        const float* from = input + ((channel * patch[0] + z) * patch[1] + y) * width;
+        for (int64_t x = 0; x < width; ++x) {
+          to[x * stored + channel] = from[mirror[2] ? width - 1 - x : x];
+        }
+      }
+    });
+  }
+
+  void run_layer(size_t fold, size_t index) {
+    const Layer& layer = layers()[index];
+    const LayerWeights& weights = model_.folds()[fold][index];
+    Activation& output = activation(index + 1);
+    switch (layer.kind) {
+      case LayerKind::kConvolution:
+      case LayerKind::kTransposedConvolution: {
+        const std::vector<size_t>& slots = plan_.slots_of_value[layer.inputs[0]];
+        const std::array inputs{&activations_[slots.front()], &activations_[slots.back()]};
+        output.reset(weights.bias);
+        convolutions_[index]->run(fold, std::span(inputs).first(slots.size()), output, workspace_);
+        break;
+      }
+      case LayerKind::kInstanceNorm:
+        output.instance_norm(weights, layer.epsilon);
+        break;
+      case LayerKind::kScaleShift:
+        output.scale_shift(weights);
+        break;
+      case LayerKind::kLeakyRelu:
+        output.leaky_relu(layer.slope);
+        break;
+      case LayerKind::kAveragePool:
+        output.assign_average(activation(layer.inputs[0]), layer.stride);
+        break;
+      case LayerKind::kAdd:
+        output.assign_sum(activation(layer.inputs[0]), activation(layer.inputs[1]));
+        break;
+      case LayerKind::kConcat:
+        break;
+    }
+  }
+
+  Model model_;
+  const Kernels& kernels_;
+  std::vector<ValueShape> values_;
+  bool has_stem_;
+  BufferPlan plan_;
+  Buffer<float> arena_;
+  Head head_;
+  std::vector<Activation> activations_;                     ///< One for each slot of the plan.
+  std::vector<std::unique_ptr<Convolution>> convolutions_;  ///< One for each layer but the head.
+  Workspace workspace_;
+};
+
+}  // namespace
+
+std::unique_ptr<TileExecutor> make_executor(const Model& model, InstructionSet instruction_set) {
+  return std::make_unique<TunedExecutor>(model, kernels_for(instruction_set));
+}
+
+}  // namespace tileseg::cpu

@@ -1,0 +1,80 @@
+#include <atomic>
+
+#include "backends/cpu/cpu_backend.h"
+#include "backends/cpu/kernels/kernels.h"
+#include "backends/cpu/workspace.h"
+
+namespace tileseg::cpu {
+namespace {
+
+/// Two weights for each output, whether the axis has one tap or two.
+std::vector<float> weight_pairs(const AxisWeights& axis) {
+  std::vector<float> pairs(2 * axis.output_size());
+  for (int64_t i = 0; i < axis.output_size(); ++i) {
+    for (int64_t tap = 0; tap < axis.taps; ++tap) {
+      pairs[2 * i + tap] = static_cast<float>(axis.weight(i, tap));
+    }
+  }
+  return pairs;
+}
+
+class Finisher {
+ public:
+  Finisher(const ResamplePlan& plan, const Pipeline& pipeline, const Kernels& kernels)
+      : plan_(plan),
+        pipeline_(pipeline),
+        kernels_(kernels),
+        row_weights_(weight_pairs(plan.axes[1])),
+        column_weights_(weight_pairs(plan.axes[2])) {}
+
+  bool operator()(const PlaneJob& plane) {
+    RowJob shared{.input_width = plane.lower.size(1),
+                  .classes = plane.lower.size(2),
+                  .first_column = plan_.axes[2].first,
+                  .column_weights = column_weights_.data(),
+                  .region_labels = pipeline_.region_labels,
+                  .labels = plane.labels.mutable_data_ptr<int16_t>(),
+                  .label_stride = plane.labels.stride(1)};
+    if (plane.probabilities.defined()) {
+      shared.probabilities = plane.probabilities.mutable_data_ptr<float>();
+      shared.class_stride = plane.probabilities.stride(0);
+      shared.probability_stride = plane.probabilities.stride(2);
+    }
+    const auto* lower = plane.lower.const_data_ptr<float>();
+    const auto* upper = plane.upper.const_data_ptr<float>();
+    const AxisWeights& along_y = plan_.axes[1];
+    const ThreadScratch scratch = workspace_.per_thread(shared.scratch_size());
+    std::atomic<bool> finite = true;
+    parallel_for(along_y.output_size(), [&](int64_t y, int thread) {
+      const int64_t first = along_y.first[y] * plane.lower.stride(0);
+      const int64_t second = first + (along_y.taps - 1) * plane.lower.stride(0);
+      const float* weights = &row_weights_[2 * y];
+      RowJob job = shared;
+      job.rows = {lower + first, lower + second, upper + first, upper + second};
+      job.row_weights = {plane.lower_weight * weights[0], plane.lower_weight * weights[1],
+                         plane.upper_weight * weights[0], plane.upper_weight * weights[1]};
+      job.labels += y * plane.labels.stride(0);
+      if (job.probabilities != nullptr) job.probabilities += y * plane.probabilities.stride(1);
+      job.scratch = scratch[thread];
+      if (!kernels_.finish_row(job)) finite = false;
+    });
+    return finite;
+  }
+
+ private:
+  const ResamplePlan& plan_;
+  const Pipeline& pipeline_;
+  const Kernels& kernels_;
+  std::vector<float> row_weights_;
+  std::vector<float> column_weights_;
+  Workspace workspace_;
+};
+
+}  // namespace
+
+FinishPlane make_finisher(const ResamplePlan& plan, const Pipeline& pipeline,
+                          InstructionSet instruction_set) {
+  return Finisher(plan, pipeline, kernels_for(instruction_set));
+}
+
+}  // namespace tileseg::cpu

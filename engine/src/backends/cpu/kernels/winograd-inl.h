@@ -1,0 +1,289 @@
+// The three transforms of Winograd's F(4, 3), applied along two or three axes.
+//
+// The polynomials are evaluated at 0, +-kNear, +-kFar and infinity. These points cost the same
+// as the textbook's +-1 and +-2, and keep the transforms' entries, and so the rounding, smaller.
+
+constexpr float kNear = 0.625F;
+constexpr float kFar = 1.5F;
+constexpr float kNear2 = kNear * kNear;
+constexpr float kFar2 = kFar * kFar;
+
+/// How much each of a kernel's three taps counts at each point.
+constexpr std::array<std::array<float, 3>, kAxisPoints> kTapFactors = [] {
+  constexpr float kAtNear = 1 / (2 * kNear2 * (kNear2 - kFar2));
+  constexpr float kAtFar = 1 / (2 * kFar2 * (kFar2 - kNear2));
+  return std::array<std::array<float, 3>, kAxisPoints>{{
+      {1 / (kNear2 * kFar2), 0, 0},
+      {kAtNear, kAtNear * kNear, kAtNear * kNear2},
+      {kAtNear, -kAtNear * kNear, kAtNear * kNear2},
+      {kAtFar, kAtFar * kFar, kAtFar * kFar2},
+      {kAtFar, -kAtFar * kFar, kAtFar * kFar2},
+      {0, 0, 1},
+  }};
+}();
+
+/// Six values along one axis. Passed by value, it lives in registers.
+struct Line {
+  Vector at[kAxisPoints];
+};
+
+HWY_INLINE Line load_line(const float* from, int64_t stride) {
+  Line line;
+  TILESEG_UNROLL
+  for (int i = 0; i < kAxisPoints; ++i) line.at[i] = load(from + i * stride);
+  return line;
+}
+
+template <int Count = kAxisPoints>
+HWY_INLINE void store_line(const Line& line, float* to, int64_t stride) {
+  TILESEG_UNROLL
+  for (int i = 0; i < Count; ++i) store(line.at[i], to + i * stride);
+}
+
+HWY_INLINE Line column_of(const Line* rows, int column) {
+  Line line;
+  TILESEG_UNROLL
+  for (int i = 0; i < kAxisPoints; ++i) line.at[i] = rows[i].at[column];
+  return line;
+}
+
+HWY_INLINE Line taps_to_points(Vector first, Vector middle, Vector last) {
+  Line points;
+  points.at[0] = hn::Mul(first, splat(kTapFactors[0][0]));
+  TILESEG_UNROLL
+  for (int i = 1; i < 5; i += 2) {
+    const Vector even =
+        hn::MulAdd(last, splat(kTapFactors[i][2]), hn::Mul(first, splat(kTapFactors[i][0])));
+    points.at[i] = hn::MulAdd(middle, splat(kTapFactors[i][1]), even);
+    points.at[i + 1] = hn::NegMulAdd(middle, splat(kTapFactors[i][1]), even);
+  }
+  points.at[5] = last;
+  return points;
+}
+
+HWY_INLINE Line inputs_to_points(const Line& inputs) {
+  const auto& d = inputs.at;
+  const Vector even_near = hn::NegMulAdd(splat(kFar2), d[2], d[4]);
+  const Vector odd_near = hn::NegMulAdd(splat(kFar2), d[1], d[3]);
+  const Vector even_far = hn::NegMulAdd(splat(kNear2), d[2], d[4]);
+  const Vector odd_far = hn::NegMulAdd(splat(kNear2), d[1], d[3]);
+  return {{hn::NegMulAdd(splat(kNear2), hn::NegMulAdd(splat(kFar2), d[0], d[2]), even_near),
+           hn::MulAdd(splat(kNear), odd_near, even_near),
+           hn::NegMulAdd(splat(kNear), odd_near, even_near),
+           hn::MulAdd(splat(kFar), odd_far, even_far),
+           hn::NegMulAdd(splat(kFar), odd_far, even_far),
+           hn::NegMulAdd(splat(kNear2), odd_near, hn::NegMulAdd(splat(kFar2), d[3], d[5]))}};
+}
+
+/// The four outputs are the first four values.
+HWY_INLINE Line points_to_outputs(const Line& points) {
+  const auto& m = points.at;
+  const Vector even_near = hn::Add(m[1], m[2]);
+  const Vector odd_near = hn::Mul(splat(kNear), hn::Sub(m[1], m[2]));
+  const Vector even_far = hn::Add(m[3], m[4]);
+  const Vector odd_far = hn::Mul(splat(kFar), hn::Sub(m[3], m[4]));
+  return {{hn::Add(m[0], hn::Add(even_near, even_far)), hn::Add(odd_near, odd_far),
+           hn::MulAdd(splat(kNear2), even_near, hn::Mul(splat(kFar2), even_far)),
+           hn::MulAdd(splat(kNear2), odd_near, hn::MulAdd(splat(kFar2), odd_far, m[5])),
+           hn::Zero(kTag), hn::Zero(kTag)}};
+}
+
+void transform_weights(const WinogradGrid& grid, int64_t plane, const float* kernels, int64_t depth,
+                       float* points, int64_t point_stride) {
+  const Vector front = splat(kTapFactors[plane][0]);
+  const Vector middle = splat(kTapFactors[plane][1]);
+  const Vector back = splat(kTapFactors[plane][2]);
+  const bool volumetric = grid.volumetric;
+  for (int64_t i = 0; i < depth * kBlock; i += kLanes) {
+    const float* kernel = kernels + i / kBlock * grid.taps() * kBlock + i % kBlock;
+    Line rows[3];
+    TILESEG_UNROLL
+    for (int64_t row = 0; row < 3; ++row) {
+      Vector taps[3];
+      TILESEG_UNROLL
+      for (int64_t column = 0; column < 3; ++column) {
+        const float* tap = kernel + (row * 3 + column) * kBlock;
+        taps[column] = load(tap);
+        if (volumetric) {
+          taps[column] =
+              hn::MulAdd(load(tap + 18 * kBlock), back,
+                         hn::MulAdd(load(tap + 9 * kBlock), middle, hn::Mul(taps[column], front)));
+        }
+      }
+      rows[row] = taps_to_points(taps[0], taps[1], taps[2]);
+    }
+    TILESEG_UNROLL
+    for (int column = 0; column < kAxisPoints; ++column) {
+      store_line(taps_to_points(rows[0].at[column], rows[1].at[column], rows[2].at[column]),
+                 points + column * point_stride + i, kAxisPoints * point_stride);
+    }
+  }
+}
+
+/// The first output voxel of a tile.
+HWY_INLINE Shape tile_origin(const WinogradGrid& grid, int64_t tile) {
+  const int64_t line = tile / grid.tiles[2];
+  return {line / grid.tiles[1] * (grid.volumetric ? kTileOutputs : 1),
+          line % grid.tiles[1] * kTileOutputs, tile % grid.tiles[2] * kTileOutputs};
+}
+
+HWY_INLINE bool lies_within(int64_t index, int64_t size) { return index >= 0 && index < size; }
+
+/// A 6x6 square of one plane of a source, which may reach into the padding.
+struct Square {
+  const float* plane;
+  int64_t first_row;
+  int64_t first_column;
+  int64_t row_stride;
+  int64_t column_stride;
+};
+
+template <bool MayReachPadding>
+HWY_INLINE void square_to_points(const Square& square, const Shape& shape, const Reader& read,
+                                 float* points, int64_t point_stride) {
+  Line rows[kAxisPoints];
+  TILESEG_UNROLL
+  for (int i = 0; i < kAxisPoints; ++i) {
+    const int64_t row = square.first_row + i;
+    const int64_t first = row * square.row_stride + square.first_column * square.column_stride;
+    Line inputs;
+    TILESEG_UNROLL
+    for (int j = 0; j < kAxisPoints; ++j) {
+      const bool inside = !MayReachPadding || (lies_within(row, shape[1]) &&
+                                               lies_within(square.first_column + j, shape[2]));
+      inputs.at[j] =
+          inside ? read(square.plane + (first + j * square.column_stride)) : hn::Zero(kTag);
+    }
+    rows[i] = inputs_to_points(inputs);
+  }
+  TILESEG_UNROLL
+  for (int j = 0; j < kAxisPoints; ++j) {
+    store_line(inputs_to_points(column_of(rows, j)), points + j * point_stride,
+               kAxisPoints * point_stride);
+  }
+}
+
+HWY_INLINE void plane_to_points(const Square& square, const Shape& shape, const Reader& read,
+                                float* points, int64_t point_stride) {
+  if (square.first_row >= 0 && square.first_row + kAxisPoints <= shape[1] &&
+      square.first_column >= 0 && square.first_column + kAxisPoints <= shape[2]) {
+    square_to_points<false>(square, shape, read, points, point_stride);
+  } else {
+    square_to_points<true>(square, shape, read, points, point_stride);
+  }
+}
+
+void transform_input(const WinogradGrid& grid, const Source& source, int64_t block,
+                     const TileRun& run) {
+  constexpr int64_t kPlaneSize = kPlanePoints * kLanes;
+  HWY_ALIGN float planes[kAxisPoints * kPlaneSize];
+  const Shape shape = grid.shape;
+  const int64_t plane_stride = grid.voxel_strides[0] * source.channels;
+  const int64_t point_stride = run.point_stride;
+  for (int64_t i = 0; i < run.tiles; ++i) {
+    const Shape origin = tile_origin(grid, run.first_tile + i);
+    for (int64_t lane = 0; lane < kBlock; lane += kLanes) {
+      const Reader read(source, block * kBlock + lane);
+      const float* data = source.data + block * kBlock + lane;
+      float* points = run.points + i * kBlock + lane;
+      Square square{data + origin[0] * plane_stride, origin[1] - 1, origin[2] - 1,
+                    grid.voxel_strides[1] * source.channels,
+                    grid.voxel_strides[2] * source.channels};
+      if (!grid.volumetric) {
+        plane_to_points(square, shape, read, points, point_stride);
+        continue;
+      }
+      for (int64_t plane = 0; plane < kAxisPoints; ++plane) {
+        if (const int64_t z = origin[0] - 1 + plane; lies_within(z, shape[0])) {
+          square.plane = data + z * plane_stride;
+          plane_to_points(square, shape, read, planes + plane * kPlaneSize, kLanes);
+        } else {
+          std::fill_n(planes + plane * kPlaneSize, kPlaneSize, 0.0F);
+        }
+      }
+      for (int64_t point = 0; point < kPlanePoints; ++point) {
+        store_line(inputs_to_points(load_line(planes + point * kLanes, kPlaneSize)),
+                   points + point * point_stride, kPlanePoints * point_stride);
+      }
+    }
+  }
+}
+
+/// Where up to 4x4 outputs of one plane go.
+struct OutputSquare {
+  float* first;
+  int64_t rows;
+  int64_t columns;
+  int64_t row_stride;
+  int64_t column_stride;
+  bool bypass_cache;
+};
+
+HWY_INLINE void points_to_plane(const float* points, int64_t point_stride,
+                                const OutputSquare& square, bool sets_pivot,
+                                RunningMoments& moments) {
+  Line columns[kAxisPoints];
+  TILESEG_UNROLL
+  for (int j = 0; j < kAxisPoints; ++j) {
+    columns[j] =
+        points_to_outputs(load_line(points + j * point_stride, kAxisPoints * point_stride));
+  }
+  TILESEG_UNROLL
+  for (int i = 0; i < kTileOutputs; ++i) {
+    if (i >= square.rows) break;
+    const Line outputs = points_to_outputs(column_of(columns, i));
+    if (i == 0 && sets_pivot) moments.pivot = outputs.at[0];
+    RunningMoments row(moments.pivot);
+    TILESEG_UNROLL
+    for (int j = 0; j < kTileOutputs; ++j) {
+      if (j >= square.columns) break;
+      store(outputs.at[j], square.first + i * square.row_stride + j * square.column_stride,
+            square.bypass_cache);
+      row.add(outputs.at[j]);
+    }
+    moments.add(row);
+  }
+}
+
+void transform_output(const WinogradGrid& grid, const TileRun& run, float* output, int64_t channels,
+                      bool bypass_cache, Moments& moments) {
+  constexpr int64_t kPlaneSize = kPlanePoints * kLanes;
+  HWY_ALIGN float planes[kTileOutputs * kPlaneSize];
+  const Shape strides{grid.voxel_strides[0] * channels, grid.voxel_strides[1] * channels,
+                      grid.voxel_strides[2] * channels};
+  const int64_t point_stride = run.point_stride;
+  for (int64_t lane = 0; lane < kBlock; lane += kLanes) {
+    RunningMoments running(hn::Zero(kTag));
+    int64_t count = 0;
+    for (int64_t i = 0; i < run.tiles; ++i) {
+      const Shape origin = tile_origin(grid, run.first_tile + i);
+      const float* points = run.points + i * kBlock + lane;
+      float* first =
+          output + origin[0] * strides[0] + origin[1] * strides[1] + origin[2] * strides[2] + lane;
+      OutputSquare square{first,
+                          std::min(kTileOutputs, grid.shape[1] - origin[1]),
+                          std::min(kTileOutputs, grid.shape[2] - origin[2]),
+                          strides[1],
+                          strides[2],
+                          bypass_cache};
+      if (!grid.volumetric) {
+        points_to_plane(points, point_stride, square, count == 0, running);
+        count += square.rows * square.columns;
+        continue;
+      }
+      for (int64_t point = 0; point < kPlanePoints; ++point) {
+        store_line<kTileOutputs>(points_to_outputs(load_line(points + point * point_stride,
+                                                             kPlanePoints * point_stride)),
+                                 planes + point * kLanes, kPlaneSize);
+      }
+      for (int64_t z = 0; z < std::min(kTileOutputs, grid.shape[0] - origin[0]); ++z) {
+        square.first = first + z * strides[0];
+        points_to_plane(planes + z * kPlaneSize, kLanes, square, count == 0, running);
+        count += square.rows * square.columns;
+      }
+    }
+    running.save(moments, lane);
+    moments.count = count;
+  }
+  if (bypass_cache) hwy::FlushStream();
+}

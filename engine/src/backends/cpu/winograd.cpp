@@ -1,0 +1,243 @@
+// Winograd convolution: transform tiles to points, multiply per point, transform back.
+//
+// Transformed weights are up to 8 times larger than the kernels, so there are two schedules.
+#include <algorithm>
+#include <numeric>
+
+#include "backends/cpu/convolution.h"
+#include "support/strided.h"
+
+namespace tileseg::cpu {
+namespace {
+
+WinogradGrid make_grid(const Shape& shape, const Shape& kernel) {
+  std::array order{0, 1, 2};
+  std::ranges::stable_sort(order, {}, [&](int axis) { return kernel[axis]; });
+  WinogradGrid grid;
+  grid.volumetric = kernel[order[0]] == 3;
+  grid.shape = permute(shape, order);
+  grid.voxel_strides = permute(Shape{shape[1] * shape[2], shape[2], 1}, order);
+  for (int axis = 0; axis < 3; ++axis) {
+    grid.tiles[axis] = ceil_div(grid.shape[axis], axis > 0 || grid.volumetric ? kTileOutputs : 1);
+  }
+  return grid;
+}
+
+/// A stride of an odd number of cache lines, so that the points spread over the cache's sets.
+int64_t spread(int64_t floats) { return floats / kBlock % 2 == 0 ? floats + kBlock : floats; }
+
+class Winograd : public Convolution {
+ protected:
+  Winograd(const ConvolutionSpec& spec, const Kernels& kernels)
+      : kernels_(kernels),
+        grid_(make_grid(spec.input_shape, spec.layer.kernel)),
+        tiles_(voxel_count(grid_.tiles)),
+        depth_(std::ssize(spec.padded_inputs())),
+        input_blocks_(depth_ / kBlock),
+        output_blocks_(block_count(spec.layer.output_channels)) {}
+
+  /// (output block, input, tap, kBlock).
+  Buffer<float> packed_kernels(const ConvolutionSpec& spec, const float* weights) const {
+    const int64_t inputs = std::reduce(spec.input_channels.begin(), spec.input_channels.end());
+    Buffer<float> packed(output_blocks_ * depth_ * grid_.taps() * kBlock);
+    pack_weights(weights, {inputs * grid_.taps(), grid_.taps(), 1}, spec.layer.output_channels,
+                 spec.padded_inputs(), grid_.taps(), packed.data());
+    return packed;
+  }
+
+  /// `block` counts through both halves of a concat.
+  void transform_input(std::span<Activation* const> inputs, int64_t block,
+                       const TileRun& run) const {
+    const int64_t first_half = block_count(inputs.front()->channels());
+    const bool first = block < first_half;
+    kernels_.transform_input(grid_, (first ? inputs.front() : inputs.back())->source(),
+                             first ? block : block - first_half, run);
+  }
+
+  void transform_output(const TileRun& run, int64_t block, Activation& output,
+                        Moments& moments) const {
+    kernels_.transform_output(grid_, run, output.data() + block * kBlock, output.channels(),
+                              output.exceeds_cache(), moments);
+  }
+
+  const Kernels& kernels_;
+  WinogradGrid grid_;
+  int64_t tiles_;
+  int64_t depth_;  ///< Padded input channels.
+  int64_t input_blocks_;
+  int64_t output_blocks_;
+};
+
+/// For many tiles and few channels. The weights are transformed once. A thread takes a few tiles
+/// through all three steps, in scratch memory that stays in its cache.
+class FusedWinograd final : public Winograd {
+ public:
+  FusedWinograd(const ConvolutionSpec& spec, const Kernels& kernels) : Winograd(spec, kernels) {
+    const int64_t panel = depth_ * kBlock;
+    const int64_t point_size = output_blocks_ * panel;
+    for (const float* weights : spec.fold_weights) {
+      const Buffer<float> packed = packed_kernels(spec, weights);
+      float* points = folds_.emplace_back(grid_.points() * point_size).data();
+      parallel_for(grid_.planes() * output_blocks_, [&](int64_t item, int) {
+        const int64_t plane = item / output_blocks_;
+        const int64_t block = item % output_blocks_;
+        kernels_.transform_weights(
+            grid_, plane, packed.data() + block * panel * grid_.taps(), depth_,
+            points + plane * kPlanePoints * point_size + block * panel, point_size);
+      });
+    }
+  }
+
+  void run(size_t fold, std::span<Activation* const> inputs, Activation& output,
+           Workspace& workspace) override {
+    constexpr int64_t kBlockStride = kRows * kBlock;
+    const int64_t point_stride = spread(std::max(input_blocks_, output_blocks_) * kBlockStride);
+    const ThreadScratch scratch = workspace.per_thread((grid_.points() + 1) * point_stride);
+    Moments* moments = output.moments_for(ceil_div(tiles_, kRows));
+    parallel_for(ceil_div(tiles_, kRows), [&](int64_t batch, int thread) {
+      // Each point's product overwrites the inputs of the point before it, which are in cache.
+      float* products = scratch[thread];
+      float* transformed = products + point_stride;
+      TileRun run{batch * kRows, std::min(kRows, tiles_ - batch * kRows), nullptr, point_stride};
+      for (int64_t block = 0; block < input_blocks_; ++block) {
+        run.points = transformed + block * kBlockStride;
+        transform_input(inputs, block, run);
+      }
+      MatrixProduct product{.rows = run.tiles,
+                            .depth_blocks = input_blocks_,
+                            .column_blocks = output_blocks_,
+                            .a_block_stride = kBlockStride,
+                            .c_block_stride = kBlockStride};
+      for (int64_t point = 0; point < grid_.points(); ++point) {
+        product.a = transformed + point * point_stride;
+        product.b = folds_[fold].data() + point * output_blocks_ * depth_ * kBlock;
+        product.c = products + point * point_stride;
+        kernels_.multiply(product);
+      }
+      for (int64_t block = 0; block < output_blocks_; ++block) {
+        run.points = products + block * kBlockStride;
+        transform_output(run, block, output, moments[batch * output_blocks_ + block]);
+      }
+    });
+  }
+
+ private:
+  std::vector<Buffer<float>> folds_;  ///< (point, output block, input, kBlock).
+};
+
+/// For many channels. The three steps run one after the other over a large group of tiles, and
+/// the weights are transformed a piece at a time as they are used, so they stay small in memory.
+class StagedWinograd final : public Winograd {
+ public:
+  StagedWinograd(const ConvolutionSpec& spec, const Kernels& kernels) : Winograd(spec, kernels) {
+    for (const float* weights : spec.fold_weights) folds_.push_back(packed_kernels(spec, weights));
+  }
+
+  void run(size_t fold, std::span<Activation* const> inputs, Activation& output,
+           Workspace& workspace) override {
+    const int64_t batches = ceil_div(tiles_, kRows);
+    const int64_t group_size = ceil_div(batches, ceil_div(batches, kGroupBatches));
+    Group group;
+    group.input_stride = spread(group_size * input_blocks_ * kBlockStride);
+    group.product_stride = spread(group_size * output_blocks_ * kBlockStride);
+    group.inputs = workspace.shared(grid_.points() * (group.input_stride + group.product_stride));
+    group.products = group.inputs + grid_.points() * group.input_stride;
+    const ThreadScratch scratch = workspace.per_thread(kPlanePoints * kWeightStride);
+    Moments* moments = output.moments_for(batches);
+
+    for (group.first_batch = 0; group.first_batch < batches; group.first_batch += group_size) {
+      group.batches = std::min(group_size, batches - group.first_batch);
+      parallel_for(group.batches * input_blocks_, [&](int64_t item, int) {
+        transform_input(inputs, item % input_blocks_,
+                        tile_run(group.first_batch + item / input_blocks_,
+                                 group.inputs + item * kBlockStride, group.input_stride));
+      });
+      parallel_for(grid_.planes() * ceil_div(output_blocks_, kPanels),
+                   [&](int64_t item, int thread) {
+                     multiply_plane(group, item % grid_.planes(), item / grid_.planes() * kPanels,
+                                    folds_[fold].data(), scratch[thread]);
+                   });
+      parallel_for(group.batches * output_blocks_, [&](int64_t item, int) {
+        transform_output(tile_run(group.first_batch + item / output_blocks_,
+                                  group.products + item * kBlockStride, group.product_stride),
+                         item % output_blocks_, output,
+                         moments[group.first_batch * output_blocks_ + item]);
+      });
+    }
+  }
+
+ private:
+  static constexpr int64_t kGroupBatches = 8;
+  static constexpr int64_t kBlockStride = kRows * kBlock;
+  // A piece of the weights: this many output and input blocks.
+  static constexpr int64_t kPanels = 2;
+  static constexpr int64_t kPieceBlocks = 4;
+  static constexpr int64_t kWeightStride = kPanels * kPieceBlocks * kBlock * kBlock + kBlock;
+
+  /// Batches of kRows tiles, as (point, batch, block, tile, kBlock).
+  struct Group {
+    int64_t first_batch = 0;
+    int64_t batches = 0;
+    float* inputs = nullptr;
+    int64_t input_stride = 0;
+    float* products = nullptr;
+    int64_t product_stride = 0;
+  };
+
+  int64_t tiles_in(int64_t batch) const { return std::min(kRows, tiles_ - batch * kRows); }
+
+  TileRun tile_run(int64_t batch, float* points, int64_t point_stride) const {
+    return {batch * kRows, tiles_in(batch), points, point_stride};
+  }
+
+  /// The products of one plane of points for kPanels output blocks.
+  void multiply_plane(const Group& group, int64_t plane, int64_t first_block, const float* kernels,
+                      float* weights) const {
+    MatrixProduct product{.column_blocks = std::min(kPanels, output_blocks_ - first_block),
+                          .a_block_stride = kBlockStride,
+                          .c_block_stride = kBlockStride};
+    for (int64_t piece = 0; piece < input_blocks_; piece += kPieceBlocks) {
+      product.depth_blocks = std::min(kPieceBlocks, input_blocks_ - piece);
+      product.accumulate = piece > 0;
+      const int64_t depth = product.depth_blocks * kBlock;
+      for (int64_t panel = 0; panel < product.column_blocks; ++panel) {
+        const int64_t first_kernel = (first_block + panel) * depth_ + piece * kBlock;
+        kernels_.transform_weights(grid_, plane, kernels + first_kernel * grid_.taps() * kBlock,
+                                   depth, weights + panel * depth * kBlock, kWeightStride);
+      }
+      for (int64_t i = 0; i < kPlanePoints; ++i) {
+        const int64_t point = plane * kPlanePoints + i;
+        product.b = weights + i * kWeightStride;
+        for (int64_t batch = 0; batch < group.batches; ++batch) {
+          product.rows = tiles_in(group.first_batch + batch);
+          product.a = group.inputs + point * group.input_stride +
+                      (batch * input_blocks_ + piece) * kBlockStride;
+          product.c = group.products + point * group.product_stride +
+                      (batch * output_blocks_ + first_block) * kBlockStride;
+          kernels_.multiply(product);
+        }
+      }
+    }
+  }
+
+  std::vector<Buffer<float>> folds_;  ///< From packed_kernels().
+};
+
+}  // namespace
+
+bool suits_winograd(const Layer& layer) {
+  const int64_t threes = std::ranges::count(layer.kernel, 3);
+  return layer.kind == LayerKind::kConvolution && voxel_count(layer.stride) == 1 && threes >= 2 &&
+         threes + std::ranges::count(layer.kernel, 1) == 3;
+}
+
+std::unique_ptr<Convolution> make_winograd(const ConvolutionSpec& spec, const Kernels& kernels) {
+  // Transformed weights beyond this many floats no longer stream from the cache.
+  constexpr int64_t kMostFusedWeights = int64_t{2} << 20U;
+  const int64_t weights = make_grid(spec.input_shape, spec.layer.kernel).points() *
+                          std::ssize(spec.padded_inputs()) * spec.layer.output_channels;
+  if (weights <= kMostFusedWeights) return std::make_unique<FusedWinograd>(spec, kernels);
+  return std::make_unique<StagedWinograd>(spec, kernels);
+}
+
+}  // namespace tileseg::cpu

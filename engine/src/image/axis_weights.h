@@ -1,0 +1,26 @@
+// Resampling along one axis, as a banded matrix. Every method that nnU-Net offers is separable.
+#pragma once
+
+#include <vector>
+
+#include "tileseg/model.h"
+
+namespace tileseg {
+
+/// output[i] = sum over t < taps of weight(i, t) * input[first[i] + t]. `first` never decreases.
+struct AxisWeights {
+  int64_t input_size = 0;
+  int64_t taps = 1;
+  std::vector<int64_t> first;
+  std::vector<double> weights;
+
+  int64_t output_size() const { return std::ssize(first); }
+  double weight(int64_t output, int64_t tap) const { return weights[output * taps + tap]; }
+  /// No method changes values when it keeps the size.
+  bool is_identity() const { return input_size == output_size(); }
+};
+
+/// Voxels are cells whose outer edges line up on both grids; beyond them, the edge value repeats.
+AxisWeights axis_weights(Interpolation method, int64_t input_size, int64_t output_size);
+
+}  // namespace tileseg

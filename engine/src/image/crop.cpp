@@ -1,0 +1,111 @@
+#include "image/crop.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <vector>
+
+#include "support/parallel.h"
+#include "tileseg/errors.h"
+
+namespace tileseg {
+namespace {
+
+enum MaskState : uint8_t { kOutside = 0, kInside = 1, kUndecided = 2 };
+
+struct Extent {
+  int64_t begin = 0;
+  int64_t end = 0;
+};
+
+Extent nonzero_extent(const float* row, int64_t width) {
+  Extent extent{0, width};
+  while (extent.begin < width && row[extent.begin] == 0) ++extent.begin;
+  while (extent.end > extent.begin && row[extent.end - 1] == 0) --extent.end;
+  return extent;
+}
+
+bool all_finite(const float* values, int64_t count) {
+  int bad = 0;
+  for (int64_t i = 0; i < count; ++i) bad |= static_cast<int>(!std::isfinite(values[i]));
+  return bad == 0;
+}
+
+/// Marks everything undecided that is connected to `seed` as outside, a run of a row at a time.
+void flood_outside(uint8_t* mask, const Shape& shape, int64_t seed) {
+  const int64_t width = shape[2];
+  const int64_t plane = shape[1] * width;
+  std::vector<int64_t> pending{seed};
+  const auto queue_runs = [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      if (mask[i] == kUndecided && (i == begin || mask[i - 1] != kUndecided)) pending.push_back(i);
+    }
+  };
+  while (!pending.empty()) {
+    int64_t begin = pending.back();
+    pending.pop_back();
+    if (mask[begin] != kUndecided) continue;
+    const int64_t row = begin / width;
+    int64_t end = begin;
+    while (begin > row * width && mask[begin - 1] == kUndecided) --begin;
+    while (end < (row + 1) * width && mask[end] == kUndecided) ++end;
+    std::fill(mask + begin, mask + end, kOutside);
+    const int64_t z = row / shape[1];
+    const int64_t y = row % shape[1];
+    if (y > 0) queue_runs(begin - width, end - width);
+    if (y + 1 < shape[1]) queue_runs(begin + width, end + width);
+    if (z > 0) queue_runs(begin - plane, end - plane);
+    if (z + 1 < shape[0]) queue_runs(begin + plane, end + plane);
+  }
+}
+
+}  // namespace
+
+Box nonzero_box(const Image& scan) {
+  const Shape& shape = scan.shape;
+  std::vector<Extent> rows(scan.channels * shape[0] * shape[1]);
+  std::atomic<bool> finite = true;
+  parallel_for(std::ssize(rows), [&](int64_t row, int) {
+    const float* values = scan.voxels.data() + row * shape[2];
+    rows[row] = nonzero_extent(values, shape[2]);
+    if (!all_finite(values, shape[2])) finite = false;
+  });
+  if (!finite) throw InputError("the scan holds NaN or infinite values");
+
+  Shape low = shape;
+  Shape high{};
+  for (int64_t row = 0; row < std::ssize(rows); ++row) {
+    if (rows[row].begin == rows[row].end) continue;
+    const int64_t z = row / shape[1] % shape[0];
+    const int64_t y = row % shape[1];
+    low = {std::min(low[0], z), std::min(low[1], y), std::min(low[2], rows[row].begin)};
+    high = {std::max(high[0], z + 1), std::max(high[1], y + 1), std::max(high[2], rows[row].end)};
+  }
+  if (high[0] == 0) return {{}, shape};
+  return {low, {high[0] - low[0], high[1] - low[1], high[2] - low[2]}};
+}
+
+Buffer<uint8_t> filled_nonzero_mask(const Image& scan) {
+  const Shape& shape = scan.shape;
+  const int64_t voxels = voxel_count(shape);
+  Buffer<uint8_t> mask(voxels);
+  std::ranges::fill(mask, kUndecided);
+  for (int64_t channel = 0; channel < scan.channels; ++channel) {
+    const float* values = scan.voxels.data() + channel * voxels;
+    uint8_t* states = mask.data();
+    for (int64_t i = 0; i < voxels; ++i) states[i] = values[i] != 0 ? uint8_t{kInside} : states[i];
+  }
+  for (int64_t row = 0; row < shape[0] * shape[1]; ++row) {
+    const int64_t z = row / shape[1];
+    const int64_t y = row % shape[1];
+    const bool on_face = z == 0 || y == 0 || z == shape[0] - 1 || y == shape[1] - 1;
+    const int64_t step = on_face ? 1 : std::max<int64_t>(1, shape[2] - 1);
+    for (int64_t i = row * shape[2]; i < (row + 1) * shape[2]; i += step) {
+      if (mask[i] == kUndecided) flood_outside(mask.data(), shape, i);
+    }
+  }
+  std::ranges::replace(mask, kUndecided, kInside);
+  return mask;
+}
+
+}  // namespace tileseg

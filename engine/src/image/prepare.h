@@ -1,0 +1,26 @@
+// nnU-Net's preprocessing, in its order: transpose, crop, normalise, resample.
+#pragma once
+
+#include "image/resample.h"
+
+namespace tileseg {
+
+/// What the network slides over.
+struct NetworkInput {
+  Image image;
+  /// A cascade's earlier labels on the image's grid. They become one-hot channels a tile at a
+  /// time, because labels x voxels can be far larger than everything else.
+  Buffer<int16_t> previous_stage;
+};
+
+struct PreparedVolume {
+  Model model;
+  Shape scan_shape{};  ///< Along the scan's own axes.
+  Box crop;            ///< Along the model's axes.
+  NetworkInput input;
+  ResamplePlan back_to_scan;  ///< For logits, from the input's grid to the crop.
+};
+
+PreparedVolume prepare(const Model& model, const Image& scan, const LabelMap* previous_stage);
+
+}  // namespace tileseg

@@ -1,0 +1,43 @@
+// Moves intensities and logits from one grid to another.
+#pragma once
+
+#include <optional>
+
+#include "image/axis_weights.h"
+
+namespace tileseg {
+
+struct Grid {
+  Shape shape{};
+  Spacing spacing{};
+};
+
+/// One resampling, decided for two grids.
+struct ResamplePlan {
+  std::array<AxisWeights, 3> axes;
+  /// The axis that is resampled apart, after the other two.
+  std::optional<int> coarse_axis;
+  /// Whether values are clipped to the input's range: that of each slice if an axis is apart,
+  /// and then before that axis is resampled.
+  bool clip = false;
+
+  Shape input_shape() const;
+  Shape output_shape() const;
+  /// Whether each output is a blend of at most two neighbours along every axis.
+  bool is_local() const;
+  /// This plan with every axis but `axis` left alone, on the output of without_axis(axis).
+  ResamplePlan only_axis(int axis) const;
+  ResamplePlan without_axis(int axis) const;
+
+  static ResamplePlan identity(const Shape& shape);
+};
+
+/// The shape that covers `grid` at another spacing.
+Shape shape_at_spacing(const Grid& grid, const Spacing& spacing);
+
+ResamplePlan plan_resampling(const Resampling& how, const Grid& from, const Grid& to);
+
+/// Resamples one dense channel. `output` must not overlap `input`.
+void resample(const ResamplePlan& plan, const float* input, float* output);
+
+}  // namespace tileseg

@@ -1,0 +1,92 @@
+#include "tileseg/model.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <set>
+#include <string>
+
+#include "tileseg/errors.h"
+
+namespace tileseg {
+namespace {
+
+// Labels travel as int16 tensors.
+constexpr int64_t kLargestLabel = std::numeric_limits<int16_t>::max();
+
+void require(bool holds, const std::string& problem) {
+  if (!holds) throw ModelError(problem);
+}
+
+bool weights_fit(const Layer& layer, int64_t input_channels, const LayerWeights& weights) {
+  const int64_t weight = weights.weight.size();
+  const int64_t bias = weights.bias.size();
+  switch (layer.kind) {
+    case LayerKind::kConvolution:
+    case LayerKind::kTransposedConvolution:
+      return weight == input_channels * layer.output_channels * voxel_count(layer.kernel) &&
+             (bias == 0 || bias == layer.output_channels);
+    case LayerKind::kInstanceNorm:
+      return weight == bias && (weight == 0 || weight == input_channels);
+    case LayerKind::kScaleShift:
+      return weight == input_channels && bias == input_channels;
+    default:
+      return weight == 0 && bias == 0;
+  }
+}
+
+void check_weights(const Network& network, const std::vector<FoldWeights>& folds) {
+  const std::vector<ValueShape> values = infer_shapes(network);
+  require(!folds.empty(), "a model needs at least one fold");
+  for (const FoldWeights& fold : folds) {
+    require(fold.size() == network.layers.size(), "a fold needs weights for every layer");
+    for (size_t i = 0; i < fold.size(); ++i) {
+      const Layer& layer = network.layers[i];
+      require(weights_fit(layer, values[layer.inputs[0]].channels, fold[i]),
+              "layer " + std::to_string(i) + " has the wrong number of weights");
+    }
+  }
+}
+
+void check_pipeline(const Pipeline& pipeline, const Network& network) {
+  require(std::ranges::is_permutation(pipeline.transpose, std::array{0, 1, 2}),
+          "the transpose must hold each of the axes 0, 1 and 2 once");
+  for (const double spacing : pipeline.spacing) {
+    require(std::isfinite(spacing) && spacing > 0, "the model's spacing must be positive");
+  }
+  const int64_t inputs = std::ssize(pipeline.channels) + std::ssize(pipeline.previous_stage_labels);
+  require(!pipeline.channels.empty() && inputs == network.input_channels,
+          "the network takes " + std::to_string(network.input_channels) +
+              " channels, but the pipeline gives " + std::to_string(inputs));
+  std::set<int> mirrored;
+  for (const int axis : pipeline.mirror_axes) {
+    require(axis >= 0 && axis < 3 && mirrored.insert(axis).second,
+            "the mirror axes must be different axes of the patch");
+  }
+  const int64_t outputs = network.layers.back().output_channels;
+  const auto& regions = pipeline.region_labels;
+  require(regions.empty() || std::ssize(regions) == outputs, "each region needs one label");
+  require((regions.empty() ? outputs - 1 : std::ranges::max(regions)) <= kLargestLabel,
+          "labels above " + std::to_string(kLargestLabel) + " are not supported");
+}
+
+}  // namespace
+
+struct Model::Parts {
+  Pipeline pipeline;
+  Network network;
+  std::vector<FoldWeights> folds;
+};
+
+Model::Model(Pipeline pipeline, Network network, std::vector<FoldWeights> folds) {
+  check_weights(network, folds);
+  check_pipeline(pipeline, network);
+  parts_ = std::make_shared<Parts>(std::move(pipeline), std::move(network), std::move(folds));
+}
+
+const Pipeline& Model::pipeline() const { return parts_->pipeline; }
+const Network& Model::network() const { return parts_->network; }
+const std::vector<FoldWeights>& Model::folds() const { return parts_->folds; }
+int64_t Model::output_channels() const { return network().layers.back().output_channels; }
+
+}  // namespace tileseg

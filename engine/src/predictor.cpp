@@ -1,0 +1,99 @@
+#include "tileseg/predictor.h"
+
+#include <c10/core/InferenceMode.h>
+
+#include "backends/select.h"
+#include "support/tensors.h"
+#include "tileseg/tensor.h"
+
+namespace tileseg {
+
+struct EngineAccess {
+  static SlidingWindow& window(Predictor& predictor) { return *predictor.window_; }
+  static const PreparedVolume& volume(const PreparedScan& scan) { return *scan.volume_; }
+};
+
+namespace {
+
+/// Reports LibTorch's failures as one of our error types.
+template <class Call>
+auto with_typed_errors(Call call) {
+  try {
+    return call();
+  } catch (const c10::Error& error) {
+    throw ComputeError(error.what_without_backtrace());
+  }
+}
+
+/// Shares the tensor's memory where it already is contiguous fp32 on the host.
+Image as_image(const at::Tensor& tensor, const Spacing& spacing) {
+  if (tensor.dim() != 4 || tensor.numel() == 0) {
+    throw InputError("the tensor must have four axes (channel, z, y, x) and hold voxels");
+  }
+  const c10::InferenceMode no_autograd;
+  return {tensor.size(0),
+          {tensor.size(1), tensor.size(2), tensor.size(3)},
+          spacing,
+          adopt_tensor<float>(tensor.to(at::kCPU, at::kFloat).contiguous())};
+}
+
+TensorPrediction segment(Predictor& predictor, const PreparedScan& scan, const Request& request) {
+  const PreparedVolume& volume = EngineAccess::volume(scan);
+  if (&volume.model.network() != &predictor.model().network()) {
+    throw InputError("the scan was prepared for another model");
+  }
+  return with_typed_errors(
+      [&] { return EngineAccess::window(predictor).segment(volume, request); });
+}
+
+}  // namespace
+
+PreparedScan::PreparedScan(const Model& model, const Image& scan, const LabelMap* previous_stage)
+    : volume_(std::make_shared<PreparedVolume>(prepare(model, scan, previous_stage))) {}
+
+Box PreparedScan::crop() const { return volume_->crop; }
+Shape PreparedScan::resampled_shape() const { return volume_->input.image.shape; }
+
+Predictor::Predictor(const Model& model, const PredictorOptions& options)
+    : window_(with_typed_errors([&] {
+        return std::make_unique<SlidingWindow>(model, options, make_backend(model, options));
+      })) {}
+
+Predictor::Predictor(Predictor&&) noexcept = default;
+Predictor& Predictor::operator=(Predictor&&) noexcept = default;
+Predictor::~Predictor() = default;
+
+Prediction Predictor::predict(const Image& scan, const Request& request) {
+  return predict(PreparedScan(model(), scan), request);
+}
+
+Prediction Predictor::predict(const PreparedScan& scan, const Request& request) {
+  const TensorPrediction result = segment(*this, scan, request);
+  return {{EngineAccess::volume(scan).scan_shape, adopt_tensor<uint16_t>(result.labels)},
+          adopt_tensor<float>(result.probabilities),
+          result.report};
+}
+
+const Model& Predictor::model() const { return window_->model(); }
+const PredictorOptions& Predictor::options() const { return window_->options(); }
+std::string Predictor::backend_name() const { return window_->backend_name(); }
+
+TensorPrediction predict_tensor(Predictor& predictor, const at::Tensor& scan,
+                                const Spacing& spacing, const Request& request) {
+  return segment(predictor, PreparedScan(predictor.model(), as_image(scan, spacing)), request);
+}
+
+at::Tensor predict_logits(Predictor& predictor, const at::Tensor& preprocessed,
+                          const Request& request) {
+  const NetworkInput input{as_image(preprocessed, {1, 1, 1}), {}};
+  const int64_t channels = predictor.model().network().input_channels;
+  if (input.image.channels != channels) {
+    throw InputError("the network takes " + std::to_string(channels) +
+                     " channels, but the tensor has " + std::to_string(input.image.channels));
+  }
+  RunReport report;
+  return with_typed_errors(
+      [&] { return EngineAccess::window(predictor).logits(input, request, report); });
+}
+
+}  // namespace tileseg

@@ -1,0 +1,22 @@
+#include "support/tensors.h"
+
+#include <ATen/ops/empty.h>
+#include <ATen/ops/from_blob.h>
+#include <c10/util/accumulate.h>
+
+namespace tileseg {
+
+at::Tensor allocate_tensor(at::IntArrayRef sizes, at::ScalarType type, at::Device device) {
+  const auto options = at::TensorOptions(type).device(device);
+  if (!device.is_cpu()) return at::empty(sizes, options);
+  const std::shared_ptr<void> memory =
+      allocate_bytes(c10::multiply_integers(sizes) * at::elementSize(type));
+  return at::from_blob(memory.get(), sizes, [memory](void*) {}, options);
+}
+
+at::Tensor borrow_tensor(const float* values, at::IntArrayRef sizes) {
+  // LibTorch has no read-only tensors.
+  return at::from_blob(const_cast<float*>(values), sizes, at::TensorOptions(at::kFloat));
+}
+
+}  // namespace tileseg

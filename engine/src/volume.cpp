@@ -1,0 +1,35 @@
+#include "tileseg/volume.h"
+
+#include <sys/mman.h>
+
+#include <cstdlib>
+#include <new>
+
+namespace tileseg {
+
+std::string to_string(const Shape& shape) {
+  return std::to_string(shape[0]) + "x" + std::to_string(shape[1]) + "x" + std::to_string(shape[2]);
+}
+
+std::shared_ptr<void> allocate_bytes(size_t count) {
+  constexpr size_t kCacheLine = 64;
+  constexpr size_t kHugePage = size_t{2} << 20U;
+  if (count < kHugePage) {
+    void* memory = std::aligned_alloc(kCacheLine, (count / kCacheLine + 1) * kCacheLine);
+    if (memory == nullptr) throw std::bad_alloc();
+    return {memory, std::free};
+  }
+  // A mapping of its own goes back to the system when freed, so batches do not fragment the heap.
+  const size_t mapped = count + kHugePage;
+  void* base = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (base == MAP_FAILED) throw std::bad_alloc();
+  void* aligned = base;
+  size_t space = mapped;
+  std::align(kHugePage, count, aligned, space);
+#ifdef MADV_HUGEPAGE
+  madvise(aligned, count, MADV_HUGEPAGE);  // advice only: small pages work too
+#endif
+  return {aligned, [base, mapped](void*) { munmap(base, mapped); }};
+}
+
+}  // namespace tileseg

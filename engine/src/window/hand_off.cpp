@@ -1,0 +1,14 @@
+#include "window/hand_off.h"
+
+#include <c10/core/InferenceMode.h>
+
+namespace tileseg {
+
+at::Tensor hand_off(const at::Tensor& result) {
+  // A copy made inside InferenceMode, ours or the caller's, would be an inference tensor again.
+  const c10::InferenceMode ordinary_tensors(false);
+  const at::Tensor on_host = result.to(at::kCPU);
+  return on_host.is_inference() ? on_host.clone() : on_host;
+}
+
+}  // namespace tileseg

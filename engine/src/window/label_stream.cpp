@@ -1,0 +1,104 @@
+#include "window/label_stream.h"
+
+#include "support/strided.h"
+#include "support/tensors.h"
+#include "window/hand_off.h"
+
+namespace tileseg {
+namespace {
+
+/// Plane `z` of the crop, along the scan's own axes.
+Box plane_box(const PreparedVolume& scan, int64_t z) {
+  Box plane = scan.crop;
+  plane.origin[0] += z;
+  plane.shape[0] = 1;
+  const std::array<int, 3> back = inverse(scan.model.pipeline().transpose);
+  return {permute(plane.origin, back), permute(plane.shape, back)};
+}
+
+at::Tensor allocate_classes(int64_t classes, const Shape& shape, at::Device device) {
+  return allocate_tensor({classes, shape[0], shape[1], shape[2]}, at::kFloat, device);
+}
+
+}  // namespace
+
+void throw_non_finite_logits() {
+  throw ComputeError(
+      "the network gave NaN or infinite logits: the weights are damaged, or the scan's values "
+      "are far outside what the model was trained on");
+}
+
+LabelStream::LabelStream(const PreparedVolume& scan, const ResamplePlan& plan,
+                         const Request& request, const FinisherFactory& make_finisher,
+                         at::Device device)
+    : scan_(scan),
+      plan_(plan),
+      request_(request),
+      finish_(make_finisher(plan, scan.model.pipeline(), device)),
+      labels_(allocate_tensor(scan.scan_shape, at::kShort, device).zero_()) {
+  const int64_t classes = scan.model.output_channels();
+  if (request.probabilities) {
+    probabilities_ = allocate_classes(classes, scan.scan_shape, device).zero_();
+    if (scan.model.pipeline().region_labels.empty()) probabilities_[0].fill_(1);
+  }
+  if (request.on_probabilities)
+    block_ = allocate_classes(classes, plane_box(scan, 0).shape, device);
+}
+
+int64_t LabelStream::bytes_needed(const PreparedVolume& scan, const Request& request) {
+  constexpr int64_t kWorkingPlanes = 5;  // temporaries of the ATen finisher, and block_
+  const int64_t class_bytes = scan.model.output_channels() * int64_t{sizeof(float)};
+  const Shape& logits = scan.input.image.shape;
+  const int64_t plane =
+      std::max(logits[1], scan.crop.shape[1]) * std::max(logits[2], scan.crop.shape[2]);
+  const int64_t voxel_bytes = int64_t{sizeof(int16_t)} + (request.probabilities ? class_bytes : 0);
+  return voxel_count(scan.scan_shape) * voxel_bytes + kWorkingPlanes * plane * class_bytes;
+}
+
+void LabelStream::advance(const LogitPlanes& logits, int64_t final_planes) {
+  const AxisWeights& along_z = plan_.axes[0];
+  while (next_plane_ < along_z.output_size() &&
+         along_z.first[next_plane_] + along_z.taps <= final_planes) {
+    finish_plane(logits, next_plane_++);
+  }
+}
+
+void LabelStream::finish_plane(const LogitPlanes& logits, int64_t z) {
+  const AxisWeights& along_z = plan_.axes[0];
+  PlaneJob job;
+  job.lower = logits(along_z.first[z]);
+  job.upper = along_z.taps == 2 ? logits(along_z.first[z] + 1) : job.lower;
+  job.lower_weight = static_cast<float>(along_z.weight(z, 0));
+  job.upper_weight = along_z.taps == 2 ? static_cast<float>(along_z.weight(z, 1)) : 0.0F;
+  job.labels = cropped(labels_)[z];
+  if (block_.defined()) {
+    job.probabilities = along_model_axes(block_).select(1, 0);
+  } else if (probabilities_.defined()) {
+    job.probabilities = cropped(probabilities_).select(1, z);
+  }
+  if (!finish_(job)) throw_non_finite_logits();
+  if (!block_.defined()) return;
+  if (probabilities_.defined()) cropped(probabilities_).select(1, z).copy_(job.probabilities);
+  const ProbabilityBlock block{plane_box(scan_, z), adopt_tensor<float>(hand_off(block_))};
+  request_.on_probabilities(block);
+}
+
+at::Tensor LabelStream::along_model_axes(const at::Tensor& tensor) const {
+  const auto [z, y, x] = scan_.model.pipeline().transpose;
+  return tensor.dim() == 3 ? tensor.permute({z, y, x}) : tensor.permute({0, z + 1, y + 1, x + 1});
+}
+
+at::Tensor LabelStream::cropped(const at::Tensor& whole) const {
+  at::Tensor view = along_model_axes(whole);
+  for (int axis = 0; axis < 3; ++axis) {
+    view = view.narrow(axis - 3, scan_.crop.origin[axis], scan_.crop.shape[axis]);
+  }
+  return view;
+}
+
+TensorPrediction LabelStream::results() const {
+  return {
+      hand_off(labels_), probabilities_.defined() ? hand_off(probabilities_) : at::Tensor(), {}};
+}
+
+}  // namespace tileseg

@@ -1,0 +1,28 @@
+// Describes a model for people.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "tileseg/model_folder.h"
+
+namespace tileseg {
+
+struct InspectionSection {
+  std::string title;
+  std::vector<std::pair<std::string, std::string>> facts;
+};
+
+struct Inspection {
+  std::vector<InspectionSection> sections;
+  /// For a folder with trained folds, why it cannot be loaded; empty if it can.
+  std::string load_error;
+};
+
+/// `path` is a model folder or a plans.json. Whatever is not built in is named among the facts.
+/// Throws ModelError only if the plans cannot be read at all.
+Inspection inspect(const std::filesystem::path& path, const LoadOptions& options = {});
+
+}  // namespace tileseg

@@ -1,0 +1,59 @@
+// A trained nnU-Net v2 folder in, a Model out. Nothing in the folder is executed.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "tileseg/errors.h"
+#include "tileseg/model.h"
+
+namespace tileseg {
+
+/// nnU-Net's image readers. They differ in orientation, spacing and units, so a scan must be
+/// read the way the model's training data was.
+enum class ImageReader : uint8_t {
+  kSimpleItk,
+  kSimpleItkWithReorient,
+  kNibabel,
+  kNibabelWithReorient,
+  kNaturalImage2D,
+  kTiff3D,
+};
+
+struct LoadOptions {
+  /// Numbers or "all". If empty: every numbered fold that has the checkpoint, or else fold_all.
+  std::vector<std::string> folds;
+  std::string checkpoint = "checkpoint_final.pth";
+};
+
+struct ModelFolder {
+  Model model;
+  ImageReader reader = ImageReader::kSimpleItk;
+  std::string file_ending;  ///< Of the results, such as ".nii.gz".
+  std::string configuration;
+  std::string trainer;
+  std::vector<std::string> folds;
+  std::string previous_stage;  ///< The configuration before this one in a cascade, else empty.
+  std::string plans_json;      ///< The text of the two files, which go beside the results.
+  std::string dataset_json;
+  std::vector<std::string> warnings;
+};
+
+/// Throws ModelError, naming the file and the cause, for anything damaged or not built in.
+ModelFolder load_model_folder(const std::filesystem::path& folder, const LoadOptions& options = {});
+
+/// A model as `nnUNetv2_predict` names it.
+struct ModelName {
+  std::string dataset;  ///< "Dataset004_Hippocampus", or its number.
+  std::string configuration;
+  std::string plans = "nnUNetPlans";
+  std::string trainer = "nnUNetTrainer";
+};
+
+/// The model's folder under `results`, nnU-Net's `nnUNet_results`. Throws ModelError.
+std::filesystem::path find_model_folder(const std::filesystem::path& results,
+                                        const ModelName& name);
+
+}  // namespace tileseg

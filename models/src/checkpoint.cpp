@@ -1,0 +1,256 @@
+#include "checkpoint.h"
+
+#include <zip.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <fstream>
+#include <optional>
+
+#include "pickle.h"
+#include "tileseg/errors.h"
+
+namespace tileseg {
+namespace {
+
+using Kind = PickleValue::Kind;
+
+constexpr int64_t kLargestPickle = int64_t{256} << 20U;
+constexpr int64_t kLargestStorage = int64_t{8} << 30U;
+constexpr int64_t kLargestIndex = int64_t{1} << 31U;
+
+template <class T>
+T load_as(const char* bytes) {
+  T value;
+  std::memcpy(&value, bytes, sizeof(T));
+  return value;
+}
+
+float from_half(const char* bytes) {
+  const auto bits = load_as<uint16_t>(bytes);
+  const int exponent = bits >> 10 & 0x1F;
+  const auto fraction = static_cast<float>(bits & 0x3FF);
+  if (exponent == 0x1F) return std::nanf("");  // or infinite; neither is a usable weight
+  const float magnitude =
+      exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(1024 + fraction, exponent - 25);
+  return (bits & 0x8000) != 0 ? -magnitude : magnitude;
+}
+
+struct ElementType {
+  std::string_view storage_type;
+  int64_t size;
+  float (*to_float)(const char*);
+};
+
+constexpr std::array<ElementType, 4> kElementTypes{{
+    {"torch.FloatStorage", 4, load_as<float>},
+    {"torch.HalfStorage", 2, from_half},
+    {"torch.BFloat16Storage", 2,
+     [](const char* bytes) {
+       return std::bit_cast<float>(uint32_t{load_as<uint16_t>(bytes)} << 16U);
+     }},
+    {"torch.DoubleStorage", 8,
+     [](const char* bytes) { return static_cast<float>(load_as<double>(bytes)); }},
+}};
+
+bool is_index(const PickleValue* value) {
+  return value->kind == Kind::kInteger && value->integer >= 0 && value->integer <= kLargestIndex;
+}
+
+std::optional<std::vector<int64_t>> as_indices(const PickleValue& value) {
+  constexpr size_t kMostAxes = 8;
+  if (value.kind != Kind::kSequence || value.items.size() > kMostAxes ||
+      !std::ranges::all_of(value.items, is_index)) {
+    return std::nullopt;
+  }
+  std::vector<int64_t> indices;
+  indices.reserve(value.items.size());
+  for (const PickleValue* item : value.items) indices.push_back(item->integer);
+  return indices;
+}
+
+bool is_call(const PickleValue& value, std::string_view callee, size_t fewest_arguments) {
+  return value.kind == Kind::kCall && value.text == callee &&
+         value.items.size() >= fewest_arguments;
+}
+
+std::optional<TensorReference> as_tensor(const PickleValue& value) {
+  const PickleValue& call =
+      is_call(value, "torch._utils._rebuild_parameter", 1) ? *value.items[0] : value;
+  // The arguments are storage, offset, shape and strides; a storage is ("storage", type, key...).
+  if (!is_call(call, "torch._utils._rebuild_tensor_v2", 4)) return std::nullopt;
+  const PickleValue& storage = *call.items[0];
+  const auto shape = as_indices(*call.items[2]);
+  const auto strides = as_indices(*call.items[3]);
+  if (storage.kind != Kind::kPersistent || storage.items.size() < 3 || !is_index(call.items[1]) ||
+      !shape || !strides || shape->size() != strides->size()) {
+    return std::nullopt;
+  }
+  return TensorReference{std::string(storage.items[2]->text), std::string(storage.items[1]->text),
+                         call.items[1]->integer, *shape, *strides};
+}
+
+std::string without_wrappers(std::string_view name) {
+  while (name.starts_with("module.") || name.starts_with("_orig_mod.")) {
+    name.remove_prefix(name.find('.') + 1);
+  }
+  return std::string(name);
+}
+
+std::string text_of(const PickleValue* value, const std::string& name) {
+  if (value == nullptr || value->kind != Kind::kText) {
+    throw ModelError("it has no '" + name + "', so it is no nnU-Net v2 checkpoint");
+  }
+  return std::string(value->text);
+}
+
+}  // namespace
+
+Checkpoint::Checkpoint(std::filesystem::path file) : file_(std::move(file)) {
+  open_archive();
+  if (zip_name_locate(archive_.get(), (prefix_ + "byteorder").c_str(), 0) >= 0 &&
+      read_text("byteorder") != "little") {
+    fail("its tensors are big-endian, which is not supported");
+  }
+  std::string pickle = read_text("data.pkl");
+  try {
+    interpret(std::move(pickle));
+  } catch (const ModelError& error) {
+    fail(error.what());
+  }
+}
+
+void Checkpoint::fail(const std::string& problem) const {
+  throw ModelError(file_.string() + ": " + problem);
+}
+
+void Checkpoint::open_archive() {
+  int code = 0;
+  zip* archive = zip_open(file_.c_str(), ZIP_RDONLY, &code);
+  if (archive == nullptr) {
+    std::string start(16, '\0');
+    std::ifstream(file_, std::ios::binary).read(start.data(), std::ssize(start));
+    if (start.starts_with("version https://")) {
+      fail("this is a Git LFS pointer, not the weights; fetch them with `git lfs pull`");
+    }
+    if (start.starts_with("PK"))
+      fail("the file is cut short or damaged; download or copy it again");
+    if (start.starts_with('\x80')) {
+      fail("this is the format of PyTorch before 1.6; load it and save it again with torch.save");
+    }
+    zip_error_t error;
+    zip_error_init_with_code(&error, code);
+    const std::string reason = zip_error_strerror(&error);
+    zip_error_fini(&error);
+    fail("cannot be opened as a PyTorch checkpoint: " + reason);
+  }
+  archive_.reset(archive, zip_discard);
+  const char* first = zip_get_name(archive, 0, ZIP_FL_ENC_RAW);
+  const std::string name = first == nullptr ? "" : first;
+  prefix_ = name.substr(0, name.find('/') + 1);
+}
+
+int64_t Checkpoint::entry_size(const std::string& name) const {
+  zip_stat_t status;
+  if (zip_stat(archive_.get(), (prefix_ + name).c_str(), ZIP_FL_ENC_RAW, &status) != 0) {
+    fail("the archive has no '" + name + "', so it is no complete PyTorch checkpoint");
+  }
+  if (status.size > kLargestStorage) fail("'" + name + "' is larger than 8 GiB");
+  return static_cast<int64_t>(status.size);
+}
+
+void Checkpoint::read_entry(const std::string& name, void* target, int64_t size) const {
+  const std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> entry(
+      zip_fopen(archive_.get(), (prefix_ + name).c_str(), ZIP_FL_ENC_RAW), zip_fclose);
+  if (!entry) fail("'" + name + "' cannot be read: " + zip_strerror(archive_.get()));
+  // The checksum is compared by the read that finds the end.
+  char beyond = 0;
+  if (zip_fread(entry.get(), target, size) != size || zip_fread(entry.get(), &beyond, 1) != 0) {
+    fail("'" + name + "' is damaged: " + zip_file_strerror(entry.get()));
+  }
+}
+
+std::string Checkpoint::read_text(const std::string& name) const {
+  const int64_t size = entry_size(name);
+  if (size > kLargestPickle) fail("'" + name + "' is larger than 256 MiB");
+  std::string text(size, '\0');
+  read_entry(name, text.data(), size);
+  return text;
+}
+
+void Checkpoint::interpret(std::string pickle_bytes) {
+  const Pickle pickle(std::move(pickle_bytes));
+  const PickleValue& root = pickle.root();
+  const PickleValue* weights = root.find("network_weights");
+  if (weights == nullptr || weights->kind != Kind::kDict) {
+    throw ModelError("it has no 'network_weights', so it is no nnU-Net v2 checkpoint");
+  }
+  trainer_ = text_of(root.find("trainer_name"), "trainer_name");
+  const PickleValue* arguments = root.find("init_args");
+  configuration_ = text_of(arguments == nullptr ? nullptr : arguments->find("configuration"),
+                           "init_args.configuration");
+
+  const PickleValue* axes = root.find("inference_allowed_mirroring_axes");
+  if (axes != nullptr && axes->kind != Kind::kNone) {
+    const auto indices = as_indices(*axes);
+    if (!indices) throw ModelError("'inference_allowed_mirroring_axes' is no list of axes");
+    mirror_axes_.assign(indices->begin(), indices->end());
+  }
+
+  for (size_t i = 0; i < weights->items.size(); i += 2) {
+    const std::string name = without_wrappers(weights->items[i]->text);
+    const auto tensor = as_tensor(*weights->items[i + 1]);
+    if (!tensor) throw ModelError("the weight '" + name + "' is no plain tensor");
+    if (!weights_.emplace(name, *tensor).second) {
+      throw ModelError("the weight '" + name + "' is there twice");
+    }
+  }
+}
+
+Buffer<float> Checkpoint::read(const std::string& name) const {
+  const TensorReference& tensor = weights_.at(name);
+  const auto* type =
+      std::ranges::find(kElementTypes, tensor.storage_type, &ElementType::storage_type);
+  if (type == kElementTypes.end()) {
+    fail("the weight '" + name + "' is stored as " + tensor.storage_type + ", not as floats");
+  }
+  const std::string entry = "data/" + tensor.storage;
+  const int64_t bytes = entry_size(entry);
+
+  int64_t count = 1;
+  int64_t last = tensor.offset;
+  bool contiguous = true;
+  for (size_t axis = tensor.shape.size(); axis-- > 0;) {
+    contiguous = contiguous && (tensor.shape[axis] == 1 || tensor.strides[axis] == count);
+    count *= tensor.shape[axis];
+    last += (tensor.shape[axis] - 1) * tensor.strides[axis];
+    if (count == 0 || count > kLargestIndex || last >= bytes / type->size) {
+      fail("the weight '" + name + "' does not fit the data stored for it");
+    }
+  }
+  if (last >= bytes / type->size) fail("the weight '" + name + "' has no data");
+
+  Buffer<float> values(count);
+  if (type == kElementTypes.begin() && contiguous && bytes == count * type->size) {
+    read_entry(entry, values.data(), bytes);
+  } else {
+    Buffer<char> storage(bytes);
+    read_entry(entry, storage.data(), bytes);
+    for (int64_t i = 0; i < count; ++i) {
+      int64_t index = tensor.offset;
+      int64_t rest = i;
+      for (size_t axis = tensor.shape.size(); axis-- > 0; rest /= tensor.shape[axis]) {
+        index += rest % tensor.shape[axis] * tensor.strides[axis];
+      }
+      values[i] = type->to_float(&storage[index * type->size]);
+    }
+  }
+  if (std::ranges::count_if(values, [](float value) { return !std::isfinite(value); }) > 0) {
+    fail("the weight '" + name + "' holds NaN or infinite values");
+  }
+  return values;
+}
+
+}  // namespace tileseg

@@ -1,0 +1,174 @@
+#include "arguments.h"
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <map>
+
+namespace tileseg::cli {
+namespace {
+
+// nnU-Net spells these long options with one dash. CLI11 cannot tell such names from the short
+// options that they start with, so it is given them with two.
+constexpr std::array kSingleDashNames{"tr",  "chk", "step_size", "device", "prev_stage_predictions",
+                                      "npp", "nps", "num_parts", "part_id"};
+
+void double_the_dash(std::string& argument) {
+  const std::string name = argument.substr(0, argument.find('='));
+  if (name == "--c") argument = "--continue_prediction";
+  if (name.starts_with('-') && std::ranges::count(kSingleDashNames, name.substr(1)) > 0) {
+    argument.insert(0, "-");
+  }
+}
+
+/// For help and errors. `filler` takes the dropped dash's place, to keep columns aligned.
+std::string with_single_dashes(std::string text, const std::string& filler) {
+  for (const std::string name : kSingleDashNames) {
+    for (size_t at = text.find("--" + name); at != std::string::npos; at = text.find("--" + name)) {
+      text.replace(at, 1, filler);
+    }
+  }
+  return text;
+}
+
+/// An option whose value is one of some words.
+template <class T>
+CLI::Option* add_choice(CLI::App& app, const std::string& name, T& target,
+                        const std::vector<std::pair<std::string, T>>& choices,
+                        const std::string& help) {
+  const std::map<std::string, T> values(choices.begin(), choices.end());
+  return app
+      .add_option_function<std::string>(
+          name, [&target, values](const std::string& word) { target = values.at(word); }, help)
+      ->check(CLI::IsMember(choices).description(""))
+      ->type_name("NAME");
+}
+
+void add_checkpoint_options(CLI::App& app, LoadOptions& load) {
+  app.add_option("-f", load.folds, "Folds: numbers, or all (default: those that exist)")
+      ->type_name("FOLD");
+  app.add_option("--chk", load.checkpoint, "The checkpoint in each fold (checkpoint_final.pth)")
+      ->type_name("FILE");
+}
+
+void add_file_options(CLI::App& app, BatchOptions& batch) {
+  app.option_defaults()->group("Files");
+  app.add_option("-i", batch.input, "A scan, or a folder of case_0000.nii.gz, case_0001.nii.gz...")
+      ->required()
+      ->type_name("PATH");
+  app.add_option("-o", batch.output, "The folder for the results, or one image file")
+      ->required()
+      ->type_name("PATH");
+  app.add_option("--prev_stage_predictions", batch.previous_stage,
+                 "For a cascade: the results of its previous stage")
+      ->type_name("PATH");
+  app.add_flag("--save_probabilities", batch.save_probabilities,
+               "Also write .npz and .pkl files for ensembling");
+  app.add_flag("--continue_prediction", batch.continue_prediction,
+               "Skip cases whose results exist");
+  app.add_option("--num_parts", batch.parts, "Split the cases between this many runs");
+  app.add_option("--part_id", batch.part, "Which of those runs this is, from 0");
+}
+
+void add_model_options(CLI::App& app, PredictCommand& command) {
+  app.option_defaults()->group("Model (-m, or -d and -c under $nnUNet_results)");
+  ModelName& name = command.model_name;
+  auto* folder = app.add_option("-m", command.model_folder, "The folder with plans.json and fold_*")
+                     ->type_name("PATH");
+  auto* dataset = app.add_option("-d", name.dataset, "The dataset's name or number");
+  auto* configuration =
+      app.add_option("-c", name.configuration, "The configuration, such as 3d_fullres");
+  folder->excludes(dataset, configuration,
+                   app.add_option("-p", name.plans, "The plans (nnUNetPlans)"),
+                   app.add_option("--tr", name.trainer, "The trainer (nnUNetTrainer)"));
+  dataset->needs(configuration);
+  add_checkpoint_options(app, command.load);
+}
+
+void add_compute_options(CLI::App& app, PredictCommand& command, std::string& device) {
+  PredictorOptions& options = command.predictor;
+  app.option_defaults()->group("Prediction");
+  app.add_option("--step_size", options.step_size,
+                 "The step between tiles, as a share of the patch (0.5)");
+  app.add_flag_callback(
+      "--disable_tta", [&options] { options.mirror = false; },
+      "Do not mirror: up to 8 times faster, slightly less accurate");
+
+  app.option_defaults()->group("Hardware");
+  app.add_option("--device", device, "cpu, cuda or cuda:N (default: the best one)")
+      ->type_name("NAME");
+  add_choice(app, "--backend", options.backend,
+             {{"auto", Backend::kAuto}, {"tuned", Backend::kTuned}, {"aten", Backend::kAten}},
+             "auto, tuned, or aten (plain LibTorch, the reference)");
+  add_choice(app, "--instruction_set", options.instruction_set,
+             {{"auto", InstructionSet::kAuto},
+              {"avx512", InstructionSet::kAvx512},
+              {"avx2", InstructionSet::kAvx2},
+              {"portable", InstructionSet::kPortable}},
+             "For the tuned kernels: auto, avx512, avx2 or portable");
+  auto* policy = add_choice(app, "--memory_policy", options.memory_policy,
+                            {{"auto", MemoryPolicy::kAuto},
+                             {"device", MemoryPolicy::kDevice},
+                             {"host", MemoryPolicy::kHost}},
+                            "Where logits are summed: auto, device or host");
+  app.add_flag_callback(
+         "--not_on_device", [&options] { options.memory_policy = MemoryPolicy::kHost; },
+         "The same as --memory_policy host")
+      ->excludes(policy);
+  app.add_option("--npp", command.batch.readers, "Cases read ahead of the network (1)")
+      ->envname("nnUNet_npp");
+  app.add_option("--nps", command.batch.writers, "Cases written behind it (1)")
+      ->envname("nnUNet_nps");
+
+  app.option_defaults()->group("Messages");
+  app.add_flag("--verbose", command.verbose, "Print each case's shapes and tiles");
+  app.add_flag_callback(
+      "--disable_progress_bar", [&command] { command.show_progress = false; },
+      "Print only a line for each finished case");
+}
+
+}  // namespace
+
+Command parse_command(std::vector<std::string> arguments) {
+  CLI::App app("Runs trained nnU-Net v2 models from their unchanged folders.", "tileseg");
+  app.set_version_flag("--version", "tileseg " TILESEG_VERSION);
+  app.require_subcommand(0, 1);
+
+  PredictCommand predict;
+  std::string device;
+  CLI::App& predict_app = *app.add_subcommand("predict", "Segment scans");
+  add_file_options(predict_app, predict.batch);
+  add_model_options(predict_app, predict);
+  add_compute_options(predict_app, predict, device);
+  predict_app.footer(
+      "Example: tileseg predict -m MODEL -i scan.nii.gz -o mask.nii.gz\n"
+      "Exit status: 0; 1 if any case failed; 2 for a wrong call or an unusable model.");
+
+  InspectCommand inspect;
+  CLI::App& inspect_app = *app.add_subcommand("inspect", "Describe a model folder or a plans.json");
+  inspect_app.add_option("PATH", inspect.path, "The folder or file")->required()->type_name("");
+  add_checkpoint_options(inspect_app, inspect.load);
+
+  std::ranges::for_each(arguments, double_the_dash);
+  std::ranges::reverse(arguments);  // the order in which CLI11 takes a vector
+  try {
+    app.parse(arguments);
+  } catch (const CLI::CallForHelp&) {
+    return PrintCommand{with_single_dashes(app.help(), " ")};
+  } catch (const CLI::CallForVersion& version) {
+    return PrintCommand{std::string(version.what()) + '\n'};
+  } catch (const CLI::ParseError& error) {
+    throw OptionError(with_single_dashes(error.what(), "") + " (see --help)");
+  }
+  if (inspect_app.parsed()) return inspect;
+  if (!predict_app.parsed()) throw OptionError("name a command: predict or inspect (see --help)");
+  if (predict.model_folder.empty() && predict.model_name.dataset.empty()) {
+    throw OptionError("name the model with -m FOLDER, or with -d DATASET and -c CONFIGURATION");
+  }
+  // Only the CPU has a tuned backend.
+  const bool needs_cpu = predict.predictor.backend == Backend::kTuned;
+  predict.predictor.device =
+      device.empty() ? (needs_cpu ? Device() : Device::best()) : Device::parse(device);
+  return predict;
+}
+
+}  // namespace tileseg::cli

@@ -1,0 +1,108 @@
+#include "progress.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <iomanip>
+#include <iostream>
+#include <sstream>
+
+namespace tileseg::cli {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// "0:07", "12:34" or "1:02:03".
+std::string clock_text(double seconds) {
+  const int64_t whole = std::llround(seconds);
+  std::ostringstream text;
+  text << std::setfill('0');
+  if (whole >= 3600) text << whole / 3600 << ':' << std::setw(2);
+  text << whole / 60 % 60 << ':' << std::setw(2) << whole % 60;
+  return text.str();
+}
+
+size_t terminal_columns() {
+  winsize size{};
+  return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+}  // namespace
+
+ProgressPrinter::ProgressPrinter(bool show_progress, bool verbose)
+    : show_progress_(show_progress), verbose_(verbose), on_terminal_(isatty(STDOUT_FILENO) != 0) {}
+
+BatchCallbacks ProgressPrinter::callbacks() {
+  return {[this](int64_t cases) { cases_ = cases; },
+          [this](const std::string& name, int64_t done, int64_t tiles) {
+            print_progress(name, done, tiles);
+          },
+          [this](const CaseResult& result) { print_result(result); }};
+}
+
+void ProgressPrinter::erase_bar() {
+  if (on_terminal_ && show_progress_) std::cout << "\r\x1b[K" << std::flush;
+}
+
+void ProgressPrinter::print_progress(const std::string& name, int64_t done, int64_t tiles) {
+  const Clock::time_point now = Clock::now();
+  if (done == 0) case_start_ = last_print_ = now;
+  const double elapsed = std::chrono::duration<double>(now - case_start_).count();
+  const int64_t cases_after = std::max<int64_t>(0, cases_ - finished_ - unwritten_ - 1);
+  const double this_case =
+      elapsed * static_cast<double>(tiles) / static_cast<double>(std::max<int64_t>(done, 1));
+  const double usual_case = (predicted_seconds_ + this_case) / static_cast<double>(predicted_ + 1);
+  if (done == tiles) {
+    ++predicted_;
+    ++unwritten_;
+    predicted_seconds_ += elapsed;
+  }
+  const bool due = on_terminal_ ? done == 0 || done == tiles || now - last_print_ > 100ms
+                                : now - last_print_ > 10s;
+  if (!show_progress_ || !due) return;
+  last_print_ = now;
+
+  std::string status = std::to_string(done) + "/" + std::to_string(tiles) + " tiles";
+  if (done > 0) {
+    status += ", " +
+              clock_text(this_case - elapsed + usual_case * static_cast<double>(cases_after)) +
+              " left";
+  }
+  if (!on_terminal_) {
+    std::cout << name << ": " << status << '\n' << std::flush;
+    return;
+  }
+  constexpr int64_t kBarWidth = 24;
+  std::string bar(kBarWidth * done / tiles, '#');
+  bar.resize(kBarWidth, '.');
+  const std::string line = "[" + bar + "] " + status + "  " + name;
+  std::cout << '\r' << line.substr(0, terminal_columns() - 1) << "\x1b[K" << std::flush;
+}
+
+void ProgressPrinter::print_result(const CaseResult& result) {
+  erase_bar();
+  ++finished_;
+  if (result.report.tiles > 0) --unwritten_;
+  for (const std::string& warning : result.warnings) std::cerr << "warning: " << warning << '\n';
+  if (result.status == CaseResult::Status::kFailed) std::cerr << "error: " << result.error << '\n';
+
+  std::cout << '[' << finished_ << '/' << cases_ << "] " << result.name << ": ";
+  if (result.status == CaseResult::Status::kWritten) {
+    std::cout << "wrote " << result.output.string() << " in " << std::fixed << std::setprecision(1)
+              << result.seconds << " s\n";
+  } else {
+    std::cout << (result.status == CaseResult::Status::kSkipped ? "skipped, already there\n"
+                                                                : "failed\n");
+  }
+  if (verbose_ && result.report.tiles > 0) {
+    std::cout << "  " << to_string(result.scan_shape) << " voxels, "
+              << to_string(result.resampled_shape) << " for the network; " << result.report.tiles
+              << " tiles, summed on the "
+              << (result.report.sums == MemoryPolicy::kDevice ? "device\n" : "host\n");
+  }
+  std::cout << std::flush;
+}
+
+}  // namespace tileseg::cli

@@ -1,0 +1,45 @@
+// One case on its way from input files to result files.
+#pragma once
+
+#include <optional>
+
+#include "cases.h"
+#include "probability_file.h"
+#include "scan_geometry.h"
+
+namespace tileseg {
+
+/// The steps are called in order, each on any thread. None throws: after a failure, which the
+/// result records, the later ones do nothing.
+class CaseRun {
+ public:
+  CaseRun(Case files, const ModelFolder& model, const BatchOptions& options);
+
+  void read();
+  /// Does nothing the second time, so it can be called early where that pays.
+  void prepare();
+  void predict(Predictor& predictor, const std::function<void(int64_t, int64_t)>& on_progress);
+  void write();
+
+  const CaseResult& result() const { return result_; }
+
+ private:
+  /// Puts the first input's name before the error of a step whose errors name no file.
+  void step(bool name_the_input, const std::function<void()>& work);
+
+  Case files_;
+  const ModelFolder& model_;
+  bool save_probabilities_;
+  bool stopped_ = false;
+  CaseResult result_;
+
+  Scan scan_;
+  std::optional<LabelMap> previous_stage_;
+  std::optional<PreparedScan> prepared_;
+  Box crop_;
+  std::optional<StagedFiles> staged_;
+  std::optional<ProbabilityFile> probabilities_;
+  LabelMap labels_;
+};
+
+}  // namespace tileseg

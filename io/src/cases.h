@@ -1,0 +1,26 @@
+// Finds the cases of a batch and names their files.
+#pragma once
+
+#include "tileseg/batch.h"
+
+namespace tileseg {
+
+struct Case {
+  std::string name;
+  std::vector<std::filesystem::path> inputs;  ///< In the order of the channels.
+  std::filesystem::path previous_stage;
+  std::filesystem::path output;
+  std::string problem;  ///< If not empty, why the case cannot run.
+
+  /// The output with another ending, such as ".npz".
+  std::filesystem::path beside_output(const std::string& ending) const;
+};
+
+/// Whether the output names one file and not a folder.
+bool writes_single_file(const BatchOptions& options);
+
+/// This part's cases, in order of their names. Throws InputError if there is none in any part,
+/// and OptionError if the options do not fit the model or the input.
+std::vector<Case> find_cases(const ModelFolder& model, const BatchOptions& options);
+
+}  // namespace tileseg

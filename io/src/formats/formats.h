@@ -1,0 +1,51 @@
+// The file formats, by their endings.
+#pragma once
+
+#include <filesystem>
+
+#include "formats/stored_image.h"
+
+namespace tileseg {
+
+enum class Format : uint8_t { kNifti, kNrrd, kMetaImage, kGipl, kPng, kBmp, kTiff };
+
+struct ImageName {
+  std::string stem;
+  std::string ending;  ///< In lower case.
+  Format format;
+};
+
+/// Nothing unless the name ends, in any letter case, as a known format's does.
+std::optional<ImageName> parse_image_name(const std::filesystem::path& file);
+
+/// For messages.
+std::string known_endings();
+
+/// PNG, BMP and TIFF, which hold no position or orientation.
+bool is_picture(Format format);
+
+/// Throws InputError, which starts with the file's name.
+StoredImage read_image(const std::filesystem::path& file);
+
+/// Throws OutputError unless a file of this name can hold a volume of this shape.
+void require_writable_as(const std::filesystem::path& file, const Shape& shape);
+
+/// Throws OutputError, which does not name the file.
+void write_image(const std::filesystem::path& file, const ImageLayout& layout,
+                 const StoredLabels& labels);
+
+// One pair for each library. Their errors do not name the file.
+
+StoredImage read_nifti(const std::filesystem::path& file);
+/// `layout` must have NIfTI geometry.
+void write_nifti(const std::filesystem::path& file, bool compressed, const ImageLayout& layout,
+                 const StoredLabels& labels);
+
+StoredImage read_tiff(const std::filesystem::path& file);
+void write_tiff(const std::filesystem::path& file, const Shape& shape, const StoredLabels& labels);
+
+StoredImage read_with_itk(const std::filesystem::path& file, Format format);
+void write_with_itk(const std::filesystem::path& file, Format format, const ImageLayout& layout,
+                    const StoredLabels& labels);
+
+}  // namespace tileseg

@@ -1,0 +1,161 @@
+// NRRD, MetaImage, GIPL, PNG and BMP, through ITK's untemplated readers and writers.
+#include <itkBMPImageIO.h>
+#include <itkGiplImageIO.h>
+#include <itkMetaImageIO.h>
+#include <itkNrrdImageIO.h>
+#include <itkPNGImageIO.h>
+
+#include <map>
+#include <mutex>
+
+#include "formats/formats.h"
+#include "tileseg/errors.h"
+#include "vector3.h"
+
+namespace tileseg {
+namespace {
+
+/// ITK's NRRD and MetaImage libraries keep their errors and settings in global variables.
+std::unique_lock<std::mutex> lock_itk() {
+  static std::mutex mutex;
+  return std::unique_lock(mutex);
+}
+
+itk::ImageIOBase::Pointer make_io(Format format) {
+  // clang-format off
+  switch (format) {
+    case Format::kNrrd: return itk::NrrdImageIO::New();
+    case Format::kMetaImage: return itk::MetaImageIO::New();
+    case Format::kGipl: return itk::GiplImageIO::New();
+    case Format::kPng: return itk::PNGImageIO::New();
+    default: return itk::BMPImageIO::New();
+  }
+  // clang-format on
+}
+
+/// On one line, and without the "ITK ERROR: Class(address): " that it starts with.
+std::string describe(const itk::ExceptionObject& error) {
+  std::string text = error.GetDescription();
+  if (const size_t end = text.find("): "); end != std::string::npos) text.erase(0, end + 3);
+  std::ranges::replace(text, '\n', ' ');
+  return text;
+}
+
+SampleType sample_type(itk::IOComponentEnum type) {
+  using Itk = itk::IOComponentEnum;
+  const std::map<Itk, SampleType> types{
+      {Itk::UCHAR, SampleType::kUint8},      {Itk::CHAR, SampleType::kInt8},
+      {Itk::USHORT, SampleType::kUint16},    {Itk::SHORT, SampleType::kInt16},
+      {Itk::UINT, SampleType::kUint32},      {Itk::INT, SampleType::kInt32},
+      {Itk::ULONG, SampleType::kUint64},     {Itk::LONG, SampleType::kInt64},
+      {Itk::ULONGLONG, SampleType::kUint64}, {Itk::LONGLONG, SampleType::kInt64},
+      {Itk::FLOAT, SampleType::kFloat32},    {Itk::DOUBLE, SampleType::kFloat64}};
+  if (!types.contains(type)) throw InputError("its voxel type is not supported");
+  return types.at(type);
+}
+
+void select_whole_image(itk::ImageIOBase& io) {
+  itk::ImageIORegion region(io.GetNumberOfDimensions());
+  for (unsigned axis = 0; axis < io.GetNumberOfDimensions(); ++axis) {
+    region.SetSize(axis, io.GetDimensions(axis));
+  }
+  io.SetIORegion(region);
+}
+
+ImageLayout layout_of(const itk::ImageIOBase& io) {
+  const unsigned axes = std::min(io.GetNumberOfDimensions(), 3U);
+  ImageLayout layout{{1, 1, 1}, {.dimensions = static_cast<int>(axes)}, {}};
+  for (unsigned axis = 0; axis < axes; ++axis) {
+    layout.shape[2 - axis] = static_cast<int64_t>(io.GetDimensions(axis));
+    layout.frame.origin[axis] = io.GetOrigin(axis);
+    layout.frame.spacing[axis] = std::abs(io.GetSpacing(axis));
+    Vector3 direction{};
+    std::copy_n(io.GetDirection(axis).begin(), axes, direction.begin());
+    layout.frame.directions[axis] = scaled(direction, io.GetSpacing(axis) < 0 ? -1 : 1);
+  }
+  return layout;
+}
+
+/// ITK reads past the end of a short GIPL file without a word.
+void require_whole_file(const std::filesystem::path& file, Format format, int64_t data_bytes) {
+  constexpr int64_t kGiplHeaderBytes = 256;
+  if (format == Format::kGipl &&
+      static_cast<int64_t>(std::filesystem::file_size(file)) < kGiplHeaderBytes + data_bytes) {
+    throw InputError("the file ends before the data that its header announces: it is cut short");
+  }
+}
+
+/// ITK expands a BMP's palette to colours; one of greys stands for a single channel.
+bool has_grey_palette(const itk::ImageIOBase& io) {
+  const auto* bitmap = dynamic_cast<const itk::BMPImageIO*>(&io);
+  return bitmap != nullptr && !bitmap->GetColorPalette().empty() &&
+         std::ranges::all_of(bitmap->GetColorPalette(), [](const auto& colour) {
+           return colour[0] == colour[1] && colour[1] == colour[2];
+         });
+}
+
+}  // namespace
+
+StoredImage read_with_itk(const std::filesystem::path& file, Format format) try {
+  const auto lock = lock_itk();
+  const itk::ImageIOBase::Pointer io = make_io(format);
+  io->SetFileName(file);
+  io->ReadImageInformation();
+  const unsigned axes = io->GetNumberOfDimensions();
+  if (axes < 2 || axes > 4)
+    throw InputError("it has " + std::to_string(axes) + " axes, not 2, 3 or 4");
+  const auto volumes = static_cast<int64_t>(axes == 4 ? io->GetDimensions(3) : 1);
+  const int64_t components = io->GetNumberOfComponents();
+  if (volumes > 1 && components > 1)
+    throw InputError("it is a series of images with several values per voxel");
+
+  StoredImage image{.layout = layout_of(*io),
+                    .channels = has_grey_palette(*io) ? 1 : volumes * components};
+  image.allocate();
+  const SampleCoding coding{.type = sample_type(io->GetComponentType()), .step = components};
+  const int64_t size = sample_bytes(coding.type);
+  const int64_t voxels = voxel_count(image.layout.shape);
+  Buffer<char> samples(volumes * voxels * components * size);
+  require_whole_file(file, format, samples.size());
+  select_whole_image(*io);
+  io->Read(samples.data());
+  for (int64_t channel = 0; channel < image.channels; ++channel) {
+    decode_samples(&samples[channel * (components > 1 ? 1 : voxels) * size], coding,
+                   std::span(&image.voxels[channel * voxels], voxels));
+  }
+  if (is_picture(format) && (image.channels == 2 || image.channels == 4)) {
+    image.opaque_alpha = size == 1 ? 255 : 65535;
+  }
+  return image;
+} catch (const itk::ExceptionObject& error) {
+  throw InputError("it cannot be read: " + describe(error));
+}
+
+void write_with_itk(const std::filesystem::path& file, Format format, const ImageLayout& layout,
+                    const StoredLabels& labels) try {
+  if (format == Format::kBmp && labels.wide)
+    throw OutputError("a BMP file cannot hold labels from 255 on");
+  const auto lock = lock_itk();
+  const itk::ImageIOBase::Pointer io = make_io(format);
+  const int axes = is_picture(format) ? 2 : layout.frame.dimensions;
+  io->SetNumberOfDimensions(axes);
+  for (int axis = 0; axis < axes; ++axis) {
+    const Vector3& direction = layout.frame.directions[axis];
+    io->SetDimensions(axis, layout.shape[2 - axis]);
+    io->SetSpacing(axis, layout.frame.spacing[axis]);
+    io->SetOrigin(axis, layout.frame.origin[axis]);
+    io->SetDirection(axis, std::vector(direction.begin(), direction.begin() + axes));
+  }
+  io->SetPixelType(itk::IOPixelEnum::SCALAR);
+  io->SetNumberOfComponents(1);
+  io->SetComponentType(labels.wide ? itk::IOComponentEnum::USHORT : itk::IOComponentEnum::UCHAR);
+  io->SetUseCompression(true);
+  io->SetFileName(file);
+  select_whole_image(*io);
+  if (!io->CanWriteFile(file.c_str())) throw OutputError("ITK writes no file with this ending");
+  io->Write(labels.bytes.data());
+} catch (const itk::ExceptionObject& error) {
+  throw OutputError(describe(error));
+}
+
+}  // namespace tileseg

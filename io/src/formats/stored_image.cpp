@@ -1,0 +1,86 @@
+#include "formats/stored_image.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include "tileseg/errors.h"
+
+namespace tileseg {
+namespace {
+
+constexpr double kMostValues = 1.6e10;
+
+/// Calls `use` with a zero of the type.
+template <class Use>
+auto with_sample_type(SampleType type, Use use) {
+  // clang-format off
+  switch (type) {
+    case SampleType::kUint8: return use(uint8_t{});
+    case SampleType::kInt8: return use(int8_t{});
+    case SampleType::kUint16: return use(uint16_t{});
+    case SampleType::kInt16: return use(int16_t{});
+    case SampleType::kUint32: return use(uint32_t{});
+    case SampleType::kInt32: return use(int32_t{});
+    case SampleType::kUint64: return use(uint64_t{});
+    case SampleType::kInt64: return use(int64_t{});
+    case SampleType::kFloat32: return use(float{});
+    case SampleType::kFloat64: break;
+  }
+  // clang-format on
+  return use(double{});
+}
+
+template <class T>
+void decode(const char* samples, const SampleCoding coding, std::span<float> values) {
+  if (!coding.swap_bytes && coding.step == 1 && coding.slope == 1 && coding.intercept == 0) {
+    for (size_t i = 0; i < values.size(); ++i) {
+      T sample;
+      std::memcpy(&sample, samples + i * sizeof(T), sizeof(T));
+      values[i] = static_cast<float>(sample);
+    }
+    return;
+  }
+  for (size_t i = 0; i < values.size(); ++i) {
+    std::array<char, sizeof(T)> bytes{};
+    std::memcpy(bytes.data(), samples + i * coding.step * sizeof(T), sizeof(T));
+    if (coding.swap_bytes) std::ranges::reverse(bytes);
+    values[i] = static_cast<float>(static_cast<double>(std::bit_cast<T>(bytes)) * coding.slope +
+                                   coding.intercept);
+  }
+}
+
+}  // namespace
+
+void StoredImage::allocate() {
+  auto count = static_cast<double>(channels);
+  for (const int64_t size : layout.shape) count *= static_cast<double>(std::max<int64_t>(size, 0));
+  if (count < 1 || count > kMostValues) {
+    throw InputError("its header gives " + to_string(layout.shape) + " voxels in " +
+                     std::to_string(channels) +
+                     " channels; from 1 to 16 billion values can be read");
+  }
+  voxels = Buffer<float>(channels * voxel_count(layout.shape));
+}
+
+int64_t sample_bytes(SampleType type) {
+  return with_sample_type(type, [](auto zero) -> int64_t { return sizeof(zero); });
+}
+
+void decode_samples(const char* samples, const SampleCoding& coding, std::span<float> values) {
+  with_sample_type(coding.type,
+                   [&](auto zero) { decode<decltype(zero)>(samples, coding, values); });
+}
+
+StoredLabels::StoredLabels(const Buffer<uint16_t>& labels)
+    : wide(std::ranges::count_if(labels, [](uint16_t label) { return label >= 255; }) > 0),
+      bytes(labels.size() * (wide ? 2 : 1)) {
+  if (wide) {
+    std::memcpy(bytes.data(), labels.data(), bytes.size());
+  } else {
+    std::ranges::transform(labels, bytes.begin(),
+                           [](uint16_t label) { return static_cast<char>(label); });
+  }
+}
+
+}  // namespace tileseg

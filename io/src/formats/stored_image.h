@@ -1,0 +1,90 @@
+// An image as its file stores it, before any reader's conventions.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tileseg/volume.h"
+
+namespace tileseg {
+
+using Vector3 = std::array<double, 3>;
+
+/// Where the voxels lie, in ITK's terms: axes in the order x, y, z, and an LPS world.
+struct Frame {
+  int dimensions = 3;  ///< 2 or 3.
+  Vector3 spacing{1, 1, 1};
+  Vector3 origin{};
+  std::array<Vector3, 3> directions{{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}};  ///< One for each axis.
+};
+
+/// The fields of a NIfTI header that place the voxels, which a result repeats.
+struct NiftiGeometry {
+  int dimensions = 3;
+  std::array<double, 4> pixdim{1, 1, 1, 1};  ///< The first is the qform's handedness.
+  int units = 0;
+  int qform_code = 0;
+  int sform_code = 0;
+  std::array<double, 6> qform{};   ///< The quaternion's b, c and d, then the offset.
+  std::array<double, 12> sform{};  ///< Row by row.
+};
+
+/// All but the values.
+struct ImageLayout {
+  Shape shape{};  ///< z, y, x.
+  Frame frame;
+  std::optional<NiftiGeometry> nifti;
+};
+
+struct StoredImage {
+  ImageLayout layout;
+  int64_t channels = 1;
+  Buffer<float> voxels;  ///< (channel, z, y, x).
+  /// The value of an opaque pixel, if the last channel is a picture's alpha.
+  std::optional<float> opaque_alpha;
+  /// The channels are the separate sample planes of a TIFF, which is how tifffile saves a volume
+  /// of three or four slices.
+  bool channels_are_planes = false;
+  /// What ITK adds to every value and nibabel does not: an intercept beside a slope of 0.
+  float itk_only_intercept = 0;
+  std::vector<std::string> warnings;
+
+  /// Allocates `voxels`. Throws InputError for an empty image, or one past the limit.
+  void allocate();
+};
+
+enum class SampleType : uint8_t {
+  kUint8,
+  kInt8,
+  kUint16,
+  kInt16,
+  kUint32,
+  kInt32,
+  kUint64,
+  kInt64,
+  kFloat32,
+  kFloat64,
+};
+
+int64_t sample_bytes(SampleType type);
+
+/// How the samples of a file become values.
+struct SampleCoding {
+  SampleType type = SampleType::kUint8;
+  bool swap_bytes = false;
+  int64_t step = 1;  ///< Every step-th sample is taken.
+  double slope = 1;
+  double intercept = 0;
+};
+
+void decode_samples(const char* samples, const SampleCoding& coding, std::span<float> values);
+
+/// Labels as they are written: 8 bits each unless one is 255 or more, as in nnU-Net.
+struct StoredLabels {
+  explicit StoredLabels(const Buffer<uint16_t>& labels);
+  bool wide;
+  Buffer<char> bytes;
+};
+
+}  // namespace tileseg

@@ -1,0 +1,217 @@
+// TIFF pictures and stacks, through libtiff: ITK's reader crashes on ordinary ones.
+#include <tiffio.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <memory>
+
+#include "formats/formats.h"
+#include "tileseg/errors.h"
+
+namespace tileseg {
+namespace {
+
+/// An open file that keeps libtiff's first error instead of printing it.
+class Tiff {
+ public:
+  Tiff(const std::filesystem::path& file, const char* mode) {
+    const std::unique_ptr<TIFFOpenOptions, void (*)(TIFFOpenOptions*)> options(
+        TIFFOpenOptionsAlloc(), TIFFOpenOptionsFree);
+    TIFFOpenOptionsSetErrorHandlerExtR(options.get(), keep_message, &error_);
+    TIFFOpenOptionsSetWarningHandlerExtR(options.get(), keep_message, nullptr);
+    handle_.reset(TIFFOpenExt(file.c_str(), mode, options.get()));
+  }
+  Tiff(const Tiff&) = delete;
+  Tiff& operator=(const Tiff&) = delete;
+  ~Tiff() = default;
+
+  TIFF* get() const { return handle_.get(); }
+
+  template <class Failure>
+  void require(bool holds) const {
+    if (!holds || !error_.empty())
+      throw Failure("libtiff: " + (error_.empty() ? "damaged data" : error_));
+  }
+
+  /// `T` must be the tag's own type. 0 if it is absent and has no default.
+  template <class T>
+  T field(uint32_t tag) const {
+    T value{};
+    TIFFGetFieldDefaulted(get(), tag, &value);
+    return value;
+  }
+
+ private:
+  static int keep_message(TIFF*, void* target, const char*, const char* format, va_list arguments) {
+    if (auto* message = static_cast<std::string*>(target); message != nullptr && message->empty()) {
+      std::array<char, 256> text{};
+      if (std::vsnprintf(text.data(), text.size(), format, arguments) > 0) *message = text.data();
+    }
+    return 1;
+  }
+
+  std::string error_;
+  std::unique_ptr<TIFF, void (*)(TIFF*)> handle_{nullptr, TIFFClose};
+};
+
+struct Page {
+  int64_t height = 0;
+  int64_t width = 0;
+  int64_t samples = 0;
+  int bits = 0;
+  int sample_format = 0;
+  bool operator==(const Page&) const = default;
+};
+
+Page current_page(const Tiff& tiff) {
+  return {tiff.field<uint32_t>(TIFFTAG_IMAGELENGTH), tiff.field<uint32_t>(TIFFTAG_IMAGEWIDTH),
+          tiff.field<uint16_t>(TIFFTAG_SAMPLESPERPIXEL),
+          tiff.field<uint16_t>(TIFFTAG_BITSPERSAMPLE), tiff.field<uint16_t>(TIFFTAG_SAMPLEFORMAT)};
+}
+
+SampleType sample_type(const Page& page) {
+  const bool is_float = page.sample_format == SAMPLEFORMAT_IEEEFP;
+  const bool is_signed = page.sample_format == SAMPLEFORMAT_INT;
+  if (is_float && page.bits == 32) return SampleType::kFloat32;
+  if (is_float && page.bits == 64) return SampleType::kFloat64;
+  if (is_signed || page.sample_format == SAMPLEFORMAT_UINT) {
+    if (page.bits == 8) return is_signed ? SampleType::kInt8 : SampleType::kUint8;
+    if (page.bits == 16) return is_signed ? SampleType::kInt16 : SampleType::kUint16;
+    if (page.bits == 32) return is_signed ? SampleType::kInt32 : SampleType::kUint32;
+    if (page.bits == 64) return is_signed ? SampleType::kInt64 : SampleType::kUint64;
+  }
+  throw InputError("TIFF samples of " + std::to_string(page.bits) + " bits in format " +
+                   std::to_string(page.sample_format) + " are not supported");
+}
+
+/// The offsets of the pages that hold the image, without thumbnails.
+std::vector<uint64_t> image_pages(const Tiff& tiff) {
+  const Page first = current_page(tiff);
+  std::vector<uint64_t> pages{TIFFCurrentDirOffset(tiff.get())};
+  while (TIFFReadDirectory(tiff.get()) != 0) {
+    if ((tiff.field<uint32_t>(TIFFTAG_SUBFILETYPE) & FILETYPE_REDUCEDIMAGE) != 0) continue;
+    if (current_page(tiff) != first) throw InputError("its pages differ in size or type");
+    pages.push_back(TIFFCurrentDirOffset(tiff.get()));
+  }
+  tiff.require<InputError>(true);
+  return pages;
+}
+
+/// ImageJ describes in text what the pages are. It stores channels and time points as pages too,
+/// and a stack over 4 GB as one page with more data behind it; neither may pass for slices.
+void require_plain_stack(const std::string& description, size_t pages) {
+  if (!description.starts_with("ImageJ=")) return;
+  const auto number = [&](const std::string& key) {
+    const size_t start = description.find('\n' + key + '=');
+    return start == std::string::npos
+               ? 1
+               : std::max(1ULL, std::strtoull(&description[start + key.size() + 2], nullptr, 10));
+  };
+  const std::array axes{number("channels"), number("slices"), number("frames")};
+  if (std::ranges::count(axes, 1) < 2) {
+    throw InputError(
+        "it is an ImageJ hyperstack; save each channel and time point to its own file");
+  }
+  if (number("images") > pages) {
+    throw InputError("ImageJ announces " + std::to_string(number("images")) +
+                     " images in it, but it has " + std::to_string(pages) +
+                     " TIFF pages; save it as BigTIFF");
+  }
+}
+
+/// Reads the current page into plane `z` of each channel. A strip is a tile as wide as the page.
+void read_page(const Tiff& tiff, int64_t z, StoredImage& image) {
+  const Page page = current_page(tiff);
+  if (tiff.field<uint16_t>(TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_YCBCR) {
+    if (tiff.field<uint16_t>(TIFFTAG_COMPRESSION) != COMPRESSION_JPEG) {
+      throw InputError("YCbCr is supported only with JPEG compression");
+    }
+    TIFFSetField(tiff.get(), TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB);
+  }
+  const bool tiled = TIFFIsTiled(tiff.get()) != 0;
+  const bool planar = tiff.field<uint16_t>(TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE;
+  const int64_t tile_width = tiled ? tiff.field<uint32_t>(TIFFTAG_TILEWIDTH) : page.width;
+  const int64_t tile_height =
+      tiff.field<uint32_t>(tiled ? TIFFTAG_TILELENGTH : TIFFTAG_ROWSPERSTRIP);
+  const SampleCoding coding{.type = sample_type(page), .step = planar ? 1 : page.samples};
+  const int64_t size = sample_bytes(coding.type);
+  const int64_t row_bytes = tile_width * coding.step * size;
+  Buffer<char> tile(tiled ? TIFFTileSize(tiff.get()) : TIFFStripSize(tiff.get()));
+  tiff.require<InputError>(tile_width > 0 && tile_height > 0 && !tile.empty());
+
+  uint32_t index = 0;
+  for (int64_t plane = 0; plane < page.samples; plane += coding.step) {
+    for (int64_t top = 0; top < page.height; top += tile_height) {
+      for (int64_t left = 0; left < page.width; left += tile_width) {
+        const int64_t rows = std::min(tile_height, page.height - top);
+        const auto read = tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip;
+        tiff.require<InputError>(read(tiff.get(), index++, tile.data(), tile.size()) >=
+                                 rows * row_bytes);
+        for (int64_t i = 0; i < rows * coding.step; ++i) {
+          const int64_t row = i / coding.step;
+          const int64_t sample = i % coding.step;
+          const int64_t line =
+              ((plane + sample) * image.layout.shape[0] + z) * page.height + top + row;
+          decode_samples(&tile[row * row_bytes + sample * size], coding,
+                         std::span(&image.voxels[line * page.width + left],
+                                   std::min(tile_width, page.width - left)));
+        }
+      }
+    }
+  }
+}
+
+}  // namespace
+
+StoredImage read_tiff(const std::filesystem::path& file) {
+  const Tiff tiff(file, "rm");
+  tiff.require<InputError>(tiff.get() != nullptr);
+  const Page page = current_page(tiff);
+  const char* text = tiff.field<const char*>(TIFFTAG_IMAGEDESCRIPTION);
+  const std::string description = text == nullptr ? "" : text;
+  if (tiff.field<uint32_t>(TIFFTAG_IMAGEDEPTH) > 1)
+    throw InputError("TIFF pages with a depth are not supported");
+  const std::vector<uint64_t> pages = image_pages(tiff);
+  require_plain_stack(description, pages.size());
+
+  StoredImage image{.layout = {{std::ssize(pages), page.height, page.width},
+                               {.dimensions = pages.size() > 1 ? 3 : 2},
+                               {}},
+                    .channels = page.samples};
+  image.channels_are_planes = tiff.field<uint16_t>(TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE;
+  image.allocate();
+  for (int64_t z = 0; z < std::ssize(pages); ++z) {
+    tiff.require<InputError>(TIFFSetSubDirectory(tiff.get(), pages[z]) != 0);
+    read_page(tiff, z, image);
+  }
+  if ((page.samples == 2 || page.samples == 4) && page.bits <= 16) {
+    image.opaque_alpha = page.bits == 8 ? 255 : 65535;
+  }
+  return image;
+}
+
+void write_tiff(const std::filesystem::path& file, const Shape& shape, const StoredLabels& labels) {
+  constexpr int64_t kSafeForClassicTiff = int64_t{3} << 30U;
+  const Tiff tiff(file, labels.bytes.size() > kSafeForClassicTiff ? "w8" : "w");
+  tiff.require<OutputError>(tiff.get() != nullptr);
+  const int64_t page_bytes = labels.bytes.size() / shape[0];
+  std::vector<char> page(page_bytes);  // libtiff may change what it is given
+  for (int64_t z = 0; z < shape[0]; ++z) {
+    for (const auto& [tag, value] : std::initializer_list<std::pair<uint32_t, int64_t>>{
+             {TIFFTAG_IMAGEWIDTH, shape[2]},
+             {TIFFTAG_IMAGELENGTH, shape[1]},
+             {TIFFTAG_ROWSPERSTRIP, shape[1]},
+             {TIFFTAG_BITSPERSAMPLE, labels.wide ? 16 : 8},
+             {TIFFTAG_SAMPLESPERPIXEL, 1},
+             {TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK},
+             {TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG},
+             {TIFFTAG_COMPRESSION, COMPRESSION_ADOBE_DEFLATE}}) {
+      TIFFSetField(tiff.get(), tag, static_cast<uint32_t>(value));
+    }
+    std::copy_n(&labels.bytes[z * page_bytes], page_bytes, page.begin());
+    tiff.require<OutputError>(TIFFWriteEncodedStrip(tiff.get(), 0, page.data(), page_bytes) >= 0 &&
+                              TIFFWriteDirectory(tiff.get()) != 0);
+  }
+}
+
+}  // namespace tileseg

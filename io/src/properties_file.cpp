@@ -1,0 +1,94 @@
+#include "properties_file.h"
+
+#include <bit>
+#include <span>
+
+#include "formats/nifti_geometry.h"
+
+namespace tileseg {
+namespace {
+
+// Each of these returns the protocol 2 opcodes that put one value on the stack.
+
+std::string bytes_of(uint64_t value, unsigned count) {
+  std::string little_endian;
+  for (unsigned i = 0; i < count; ++i) little_endian += static_cast<char>(value >> (8 * i));
+  return little_endian;
+}
+
+std::string pickled(int64_t value) { return "\x8a\x08" + bytes_of(value, 8); }
+std::string pickled(const std::string& text) { return 'X' + bytes_of(text.size(), 4) + text; }
+
+std::string pickled(double value) {
+  const std::string bytes = bytes_of(std::bit_cast<uint64_t>(value), 8);
+  return 'G' + std::string(bytes.rbegin(), bytes.rend());
+}
+
+std::string tuple(const std::string& items) { return '(' + items + 't'; }
+std::string list(const std::string& items) { return "](" + items + 'e'; }
+std::string dict(const std::string& entries) { return "}(" + entries + 'u'; }
+std::string entry(const std::string& key, const std::string& value) { return pickled(key) + value; }
+
+template <class Numbers>
+std::string each(const Numbers& numbers) {
+  std::string items;
+  for (const auto number : numbers) items += pickled(number);
+  return items;
+}
+
+std::string numpy_affine(const Frame& frame) {
+  const std::array<double, 12> affine = ras_affine(frame);
+  std::string rows;
+  for (size_t row = 0; row < 3; ++row) rows += list(each(std::span(affine).subspan(4 * row, 4)));
+  return "cnumpy\narray\n" + tuple(list(rows + list(each(std::array{0.0, 0.0, 0.0, 1.0})))) + 'R';
+}
+
+std::string itk_entries(const Frame& frame) {
+  const int axes = frame.dimensions;
+  std::string direction;
+  for (int i = 0; i < axes * axes; ++i) direction += pickled(frame.directions[i % axes][i / axes]);
+  return entry("spacing", tuple(each(std::span(frame.spacing).first(axes)))) +
+         entry("origin", tuple(each(std::span(frame.origin).first(axes)))) +
+         entry("direction", tuple(direction));
+}
+
+std::string reader_entry(const ScanGeometry& geometry) {
+  const std::string original_affine = entry("original_affine", numpy_affine(geometry.frame));
+  switch (geometry.reader) {
+    case ImageReader::kSimpleItk:
+      return entry("sitk_stuff", dict(itk_entries(geometry.frame)));
+    case ImageReader::kSimpleItkWithReorient:
+      return entry("sitk_stuff", dict(itk_entries(geometry.reoriented_frame()) +
+                                      entry("original_orientation",
+                                            pickled(orientation_code(geometry.to_reader)))));
+    case ImageReader::kNibabel:
+      return entry("nibabel_stuff", dict(original_affine));
+    case ImageReader::kNibabelWithReorient:
+      return entry("nibabel_stuff",
+                   dict(original_affine +
+                        entry("reoriented_affine", numpy_affine(geometry.reoriented_frame()))));
+    default:
+      return {};
+  }
+}
+
+}  // namespace
+
+std::string properties_pickle(const ScanGeometry& geometry, const std::array<int, 3>& transpose,
+                              const Box& crop) {
+  const Shape shape = geometry.to_reader.apply(geometry.stored.shape);
+  std::string transposed_shape;
+  std::string bounds;
+  for (int axis = 0; axis < 3; ++axis) {
+    transposed_shape += pickled(shape[transpose[axis]]);
+    bounds += list(each(std::array{crop.origin[axis], crop.origin[axis] + crop.shape[axis]}));
+  }
+  return "\x80\x02" +
+         dict(reader_entry(geometry) + entry("spacing", list(each(geometry.spacing))) +
+              entry("shape_before_cropping", tuple(transposed_shape)) +
+              entry("bbox_used_for_cropping", list(bounds)) +
+              entry("shape_after_cropping_and_before_resampling", tuple(each(crop.shape)))) +
+         '.';
+}
+
+}  // namespace tileseg

@@ -41,7 +41,7 @@ enum class Interpolation : uint8_t {
 
 /// How a label is chosen from the interpolated share of each label.
 enum class LabelVote : uint8_t {
-  kLargestShare,      ///< A tie goes to the nearest voxel's label, else to the lowest.
+  kHalfOrMore,        ///< The highest label with a share of one half or more, else background.
   kLargestHalfShare,  ///< Shares are compared in fp16; a tie goes to the lowest.
   kAbsoluteMajority,  ///< A share above one half, else background.
 };
@@ -54,7 +54,7 @@ struct Resampling {
   Interpolation all_axes = Interpolation::kSpline3;     ///< When no axis is apart.
   Interpolation fine_axes = Interpolation::kSpline3;    ///< When one is: the other two,
   Interpolation coarse_axis = Interpolation::kSpline0;  ///< and that one.
-  LabelVote vote = LabelVote::kLargestShare;            ///< For label maps.
+  LabelVote vote = LabelVote::kHalfOrMore;              ///< For label maps.
   LabelVote coarse_axis_vote = LabelVote::kAbsoluteMajority;
 };
 

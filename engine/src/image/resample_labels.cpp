@@ -1,4 +1,4 @@
-// Compiled without fused multiply-add: shares that tie in SciPy must tie here.
+// Compiled without fused multiply-add: a share of exactly one half in SciPy must be one here.
 #include "image/resample_labels.h"
 
 #include <c10/util/Half.h>
@@ -16,40 +16,23 @@ using Labels = Strided<const int16_t>;
 
 /// The leading label of one voxel. Labels must be offered in ascending order.
 struct Ballot {
-  double best = 0;
+  float best = 0;
   int16_t winner = 0;
 
-  void offer(LabelVote vote, int16_t label, double share, int16_t nearest) {
-    constexpr double kHalfScale = 1000;  // nnU-Net's factor before it narrows to fp16
+  void offer(LabelVote vote, int16_t label, double share) {
     if (vote == LabelVote::kLargestHalfShare) {
-      share = c10::Half(static_cast<float>(share * kHalfScale));
-    }
-    const bool wins_tie = vote == LabelVote::kLargestShare && share == best && label == nearest;
-    if (vote == LabelVote::kAbsoluteMajority ? share > 0.5 : share > best || wins_tie) {
-      best = share;
+      constexpr double kScale = 1000;  // nnU-Net's factor before it narrows to fp16
+      const float narrowed = c10::Half(static_cast<float>(share * kScale));
+      if (narrowed > best) *this = {narrowed, label};
+    } else if (share > 0.5 || (share == 0.5 && vote == LabelVote::kHalfOrMore)) {
       winner = label;
     }
   }
 };
 
-Buffer<int16_t> nearest_labels(const Labels& input, const Shape& shape) {
-  std::array<std::vector<int64_t>, 3> source;
-  for (int axis = 0; axis < 3; ++axis) {
-    source[axis] = axis_weights(Interpolation::kSpline0, input.shape[axis], shape[axis]).first;
-  }
-  Buffer<int16_t> output(voxel_count(shape));
-  parallel_for(shape[0] * shape[1], [&](int64_t row, int) {
-    for (int64_t x = 0; x < shape[2]; ++x) {
-      output[row * shape[2] + x] =
-          input.at(source[0][row / shape[1]], source[1][row % shape[1]], source[2][x]);
-    }
-  });
-  return output;
-}
-
 /// Sums the shares of the up to eight neighbours of an output voxel, in SciPy's order.
 int16_t vote_of_neighbours(const ResamplePlan& plan, LabelVote vote, const Labels& input,
-                           const Shape& at, int16_t nearest) {
+                           const Shape& at) {
   std::array<std::pair<int16_t, double>, 8> shares;
   auto* end = shares.begin();
   const auto& [along_z, along_y, along_x] = plan.axes;
@@ -70,43 +53,40 @@ int16_t vote_of_neighbours(const ResamplePlan& plan, LabelVote vote, const Label
     }
   }
   Ballot ballot;
-  for (const auto& [label, share] : std::span(shares.begin(), end)) {
-    ballot.offer(vote, label, share, nearest);
-  }
+  for (const auto& [label, share] : std::span(shares.begin(), end))
+    ballot.offer(vote, label, share);
   return ballot.winner;
 }
 
 /// For wide kernels: resamples a whole indicator volume per label.
 void vote_label_by_label(const ResamplePlan& plan, LabelVote vote, const Buffer<int16_t>& input,
-                         Buffer<int16_t>& nearest_then_winners) {
-  std::vector<Ballot> ballots(nearest_then_winners.size());
+                         Buffer<int16_t>& winners) {
+  std::vector<Ballot> ballots(winners.size());
   Buffer<float> indicator(input.size());
-  Buffer<float> shares(nearest_then_winners.size());
+  Buffer<float> shares(winners.size());
   for (const int16_t label : std::set<int16_t>(input.begin(), input.end())) {
     std::ranges::transform(input, indicator.begin(),
                            [label](int16_t value) { return value == label ? 1.0F : 0.0F; });
     resample(plan, indicator.data(), shares.data());
-    for (int64_t i = 0; i < shares.size(); ++i) {
-      ballots[i].offer(vote, label, shares[i], nearest_then_winners[i]);
-    }
+    for (int64_t i = 0; i < shares.size(); ++i) ballots[i].offer(vote, label, shares[i]);
   }
-  std::ranges::transform(ballots, nearest_then_winners.begin(), &Ballot::winner);
+  std::ranges::transform(ballots, winners.begin(), &Ballot::winner);
 }
 
 Buffer<int16_t> resample_by_vote(const ResamplePlan& plan, LabelVote vote,
                                  const Buffer<int16_t>& labels) {
   const Shape shape = plan.output_shape();
   if (shape == plan.input_shape()) return labels;
-  const Labels input = Labels::dense(labels.data(), plan.input_shape());
-  Buffer<int16_t> output = nearest_labels(input, shape);
+  Buffer<int16_t> output(voxel_count(shape));
   if (!plan.is_local()) {
     vote_label_by_label(plan, vote, labels, output);
     return output;
   }
+  const Labels input = Labels::dense(labels.data(), plan.input_shape());
   parallel_for(shape[0] * shape[1], [&](int64_t row, int) {
     for (int64_t x = 0; x < shape[2]; ++x) {
-      int16_t& label = output[row * shape[2] + x];
-      label = vote_of_neighbours(plan, vote, input, {row / shape[1], row % shape[1], x}, label);
+      output[row * shape[2] + x] =
+          vote_of_neighbours(plan, vote, input, {row / shape[1], row % shape[1], x});
     }
   });
   return output;

@@ -1,0 +1,188 @@
+// Runs the built program.
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+
+#include "support/checks.h"
+#include "support/files.h"
+#include "tileseg/scan.h"
+
+namespace tileseg {
+namespace {
+
+using Words = std::vector<std::string>;
+
+std::vector<char*> c_strings(Words& words) {
+  std::vector<char*> pointers;
+  for (std::string& word : words) pointers.push_back(word.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+class CommandLine : public testing::Test {
+ protected:
+  /// Returns the exit status. The environment holds nothing but `environment_`.
+  int run(Words arguments, const fs::path& terminal = {}) {
+    arguments.insert(arguments.begin(), TILESEG_PROGRAM);
+    const fs::path output = terminal.empty() ? folder_ / "stdout" : terminal;
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_addopen(&actions, 1, output.c_str(),
+                                     O_WRONLY | O_CREAT | O_TRUNC | O_NOCTTY, 0600);
+    posix_spawn_file_actions_addopen(&actions, 2, (folder_ / "stderr").c_str(),
+                                     O_WRONLY | O_CREAT | O_TRUNC, 0600);
+    pid_t child = 0;
+    int status = -1;
+    if (posix_spawn(&child, TILESEG_PROGRAM, &actions, nullptr, c_strings(arguments).data(),
+                    c_strings(environment_).data()) == 0) {
+      waitpid(child, &status, 0);
+    }
+    posix_spawn_file_actions_destroy(&actions);
+    return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+  }
+
+  Words predict(const Words& more = {}) const {
+    Words arguments{"predict", "-m", case_ / "model", "-i", case_ / "in", "-o", folder_ / "out"};
+    arguments.insert(arguments.end(), more.begin(), more.end());
+    return arguments;
+  }
+
+  std::string printed() const { return read_file(folder_ / "stdout"); }
+  std::string errors() const { return read_file(folder_ / "stderr"); }
+
+  fs::path case_ = fixture("folds_and_mirrors");
+  TemporaryFolder folder_;
+  Words environment_;
+};
+
+TEST_F(CommandLine, TakesEveryFlagOfNnUnet) {
+  folder_.copy(fixture("cascade") / "model", "results/Dataset012_X/T__P__C");
+  environment_ = {"nnUNet_results=" + (folder_ / "results").string()};
+  EXPECT_EQ(run({"predict",
+                 "-i",
+                 fixture("cascade") / "in",
+                 "-o",
+                 folder_ / "out",
+                 "-d",
+                 "12",
+                 "-p",
+                 "P",
+                 "-tr",
+                 "T",
+                 "-c",
+                 "C",
+                 "-f",
+                 "0",
+                 "-step_size",
+                 "1",
+                 "--disable_tta",
+                 "--verbose",
+                 "--save_probabilities",
+                 "--continue_prediction",
+                 "-chk",
+                 "checkpoint_final.pth",
+                 "-npp",
+                 "2",
+                 "-nps=0",
+                 "-prev_stage_predictions",
+                 fixture("cascade") / "previous",
+                 "-num_parts",
+                 "2",
+                 "-part_id",
+                 "0",
+                 "-device",
+                 "cpu",
+                 "--disable_progress_bar",
+                 "--not_on_device"}),
+            0)
+      << errors();
+  EXPECT_THAT(printed(), HasSubstr("2 tiles, summed on the host"));
+  EXPECT_THAT(names_in(folder_ / "out"),
+              testing::IsSupersetOf({"scan.nii.gz", "scan.npz", "scan.pkl"}));
+}
+
+TEST_F(CommandLine, EachSettingChangesTheResult) {
+  std::set<std::string> results;
+  for (const Words& flags :
+       std::vector<Words>{{}, {"-f", "1"}, {"--disable_tta"}, {"-step_size", "1"}}) {
+    EXPECT_EQ(run(predict(flags)), 0) << errors();
+    results.insert(read_file(folder_ / "out/scan.nii.gz"));
+  }
+  EXPECT_EQ(results.size(), 4U);
+  EXPECT_EQ(run(predict({"--c", "--backend", "aten"})), 0);
+  EXPECT_THAT(printed(),
+              testing::AllOf(HasSubstr("folds 0 1"), HasSubstr("aten"), HasSubstr("1 skipped")));
+}
+
+TEST_F(CommandLine, AWrongCallOrModelIsStatus2) {
+  const std::vector<std::pair<Words, std::string>> calls{
+      {{}, "predict"},
+      {{"predict", "-i", "a", "-o", "b"}, "-m"},
+      {{"predict", "-i", "a", "-o", "b", "-d", "1", "-c", "2d"}, "nnUNet_results"},
+      {{"predict", "-i", "a", "-o", "b", "-m", "no/model"}, "no/model"},
+      {{"inspect", "no/plans.json"}, "no/plans.json"},
+      {predict({"--fast"}), "--fast"},
+      {predict({"-step_size", "2"}), "step size"},
+      {predict({"-step_size", "wide"}), " -step_size"},
+      {predict({"-f", "4"}), "fold_4"},
+      {predict({"-device", "mps"}), "mps"},
+      {predict({"-device", "cuda:99"}), "cuda:99"},
+      {predict({"--memory_policy", "disk"}), "disk"},
+      {predict({"-part_id", "1"}), "part 1"}};
+  for (const auto& [arguments, named] : calls) {
+    EXPECT_EQ(run(arguments), 2) << named;
+    EXPECT_THAT(errors(), HasSubstr(named));
+    EXPECT_FALSE(fs::exists(folder_ / "out"));
+  }
+}
+
+TEST_F(CommandLine, AFailedCaseIsStatus1) {
+  case_ = folder_.copy(case_, "case");
+  write_file(case_ / "in/bad_0000.nii.gz", "not an image");
+  EXPECT_EQ(run(predict()), 1);
+  EXPECT_THAT(errors(), HasSubstr("bad_0000.nii.gz"));
+  EXPECT_THAT(printed(), HasSubstr("1 written, 0 skipped, 1 failed"));
+}
+
+TEST_F(CommandLine, DrawsABarOnlyOnATerminal) {
+  ASSERT_EQ(run(predict()), 0);
+  EXPECT_EQ(printed().find_first_of("\r\x1b"), std::string::npos);
+
+  const int terminal = posix_openpt(O_RDWR | O_NOCTTY);
+  ASSERT_TRUE(terminal >= 0 && grantpt(terminal) == 0 && unlockpt(terminal) == 0);
+  ASSERT_EQ(run(predict(), ptsname(terminal)), 0);
+  std::string screen;
+  for (char c = 0; read(terminal, &c, 1) == 1;) screen += c;
+  close(terminal);
+  EXPECT_THAT(screen, testing::AllOf(HasSubstr("\r[########"), HasSubstr(" left")));
+}
+
+TEST_F(CommandLine, PrintsHelpAndDescriptions) {
+  EXPECT_EQ(run({"predict", "--help"}), 0);
+  EXPECT_THAT(printed(), HasSubstr(" -step_size"));
+  EXPECT_EQ(run({"inspect", case_ / "model"}), 0);
+  EXPECT_THAT(printed(), HasSubstr("PlainConvUNet"));
+}
+
+TEST_F(CommandLine, TheDemoFindsWhiteMatterBrighterThanGrey) {
+  const fs::path demo = fs::path(TILESEG_SOURCE_DIR) / "models/demo";
+  ASSERT_EQ(run({"predict", "-m", demo / "model", "-i", demo / "icbm152_t1.nii.gz", "-o",
+                 folder_ / "mask.nii.gz", "--disable_tta", "-step_size", "1"}),
+            0)
+      << errors();
+  const Scan scan = read_scan({demo / "icbm152_t1.nii.gz"}, ImageReader::kSimpleItk, 1);
+  const LabelMap labels = read_labels(folder_ / "mask.nii.gz", scan);
+  std::array<double, 3> counts{};
+  std::array<double, 3> sums{};
+  for (int64_t i = 0; i < labels.voxels.size(); ++i) {
+    counts.at(labels.voxels[i]) += 1;
+    sums.at(labels.voxels[i]) += scan.image.voxels[i];
+  }
+  const double millilitres = 1.5 * 1.5 * 1.5 / 1000;
+  EXPECT_NEAR(counts[1] * millilitres, 1100, 200);
+  EXPECT_NEAR(counts[2] * millilitres, 650, 200);
+  EXPECT_GT(sums[2] / counts[2], sums[1] / counts[1] + 20);
+}
+
+}  // namespace
+}  // namespace tileseg

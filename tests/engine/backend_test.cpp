@@ -1,0 +1,207 @@
+// One suite over every backend and instruction set.
+#include <ATen/Parallel.h>
+
+#include "support/checks.h"
+#include "support/tensors.h"
+#include "synthetic_model.h"
+#include "tileseg/tensor.h"
+
+namespace tileseg {
+namespace {
+
+constexpr Shape kOne{1, 1, 1};
+constexpr Shape kFlat{1, 3, 3};
+
+Buffer<float> logits_of(const Model& model, const PredictorOptions& options, const Image& image) {
+  Predictor predictor(model, options);
+  const auto [depth, height, width] = image.shape;
+  return adopt_tensor<float>(predict_logits(
+      predictor, borrow_tensor(image.voxels.data(), {image.channels, depth, height, width})));
+}
+
+/// A network that is only a head, and passes its channels through.
+Model identity_model(int64_t channels, const Shape& patch, const Pipeline& base) {
+  Buffer<float> weight(channels * channels);
+  for (int64_t i = 0; i < weight.size(); ++i) weight[i] = i % (channels + 1) == 0 ? 1 : 0;
+  Pipeline pipeline = base;
+  pipeline.channels.resize(channels);
+  return {pipeline,
+          {channels, patch, {{LayerKind::kConvolution, {0}, channels}}},
+          std::vector<FoldWeights>(2, {{weight, {}}})};
+}
+
+class EveryBackend : public testing::TestWithParam<Runner> {
+ protected:
+  void SetUp() override {
+    if (const std::string why = GetParam().why_absent(); !why.empty()) GTEST_SKIP() << why;
+  }
+
+  static const PredictorOptions& options() { return GetParam().options; }
+  /// Relative to the largest logit.
+  static double tolerance() { return GetParam().is_gpu() ? 2e-2 : 1e-4; }
+
+  static void expect_as_aten(const SyntheticUnet& unet, const Image& image) {
+    const Model model = make_model(unet);
+    const Buffer<float> expected = logits_of(model, {.backend = Backend::kAten}, image);
+    ASSERT_GT(std::ranges::max(expected), 0.1F);
+    EXPECT_LE(largest_difference(logits_of(model, options(), image), expected),
+              tolerance() * std::ranges::max(expected));
+  }
+
+  static void expect_as_aten(const SyntheticUnet& unet) {
+    expect_as_aten(unet, random_image(unet.input_channels, unet.patch));
+  }
+};
+
+TEST_P(EveryBackend, ATrivialNetworkReproducesItsInput) {
+  const Model model = identity_model(3, {4, 6, 14}, {.mirror_axes = {0, 1, 2}});
+  for (const Shape& shape : {Shape{13, 11, 31}, Shape{3, 6, 9}, Shape{9, 1, 15}}) {
+    for (const MemoryPolicy policy : {MemoryPolicy::kDevice, MemoryPolicy::kHost}) {
+      for (const double step : {0.3, 1.0}) {
+        PredictorOptions placed = options();
+        placed.memory_policy = policy;
+        placed.step_size = step;
+        const Image image = random_image(3, shape);
+        EXPECT_LE(largest_difference(logits_of(model, placed, image), image.voxels), tolerance());
+      }
+    }
+  }
+}
+
+TEST_P(EveryBackend, PlainUnetWithOddSizes) {
+  expect_as_aten({.classes = 19,
+                  .patch = {12, 20, 28},
+                  .stages = {{.features = 20, .stride = kOne}, {33}, {48}}});
+}
+
+TEST_P(EveryBackend, WideLayersOverSeveralGroupsOfTiles) {
+  expect_as_aten({.patch = {10, 26, 22}, .stages = {{.features = 104, .stride = kOne}, {136}}});
+}
+
+TEST_P(EveryBackend, FlatNetwork) {
+  expect_as_aten({.input_channels = 3,
+                  .patch = {1, 36, 52},
+                  .stages = {{16, kFlat, kOne}, {40, kFlat, {1, 2, 2}}, {272, kFlat, {1, 2, 2}}}});
+}
+
+TEST_P(EveryBackend, FlatKernelsAlongEachAxis) {
+  expect_as_aten(
+      {.patch = {12, 10, 14},
+       .stages = {{16, {3, 3, 1}, kOne}, {16, {3, 1, 3}, {2, 1, 2}}, {24, kFlat, {1, 2, 1}}}});
+}
+
+TEST_P(EveryBackend, OtherKernelsAndStrides) {
+  expect_as_aten(
+      {.input_channels = 2,
+       .patch = {9, 8, 12},
+       .stages = {{8, {5, 3, 7}, kOne}, {20, kOne, {3, 1, 2}}, {16, {1, 1, 3}, {1, 4, 1}}}});
+}
+
+TEST_P(EveryBackend, ResidualBlocks) {
+  expect_as_aten({.patch = {8, 16, 12},
+                  .stages = {{.features = 12, .stride = kOne}, {20}, {20, kFlat, {1, 2, 2}}},
+                  .residual = true});
+}
+
+TEST_P(EveryBackend, BatchNormAndActivationFirst) {
+  for (const bool batch_norm : {false, true}) {
+    expect_as_aten({.patch = {8, 8, 12},
+                    .stages = {{.features = 8, .stride = kOne}, {16}},
+                    .batch_norm = batch_norm,
+                    .activation_first = true});
+  }
+  expect_as_aten(
+      {.patch = {8, 8, 12}, .stages = {{.features = 8, .stride = kOne}, {16}}, .batch_norm = true});
+}
+
+TEST_P(EveryBackend, ManyInputsFoldsMirrorsAndTiles) {
+  expect_as_aten({.input_channels = 18,
+                  .patch = {6, 8, 14},
+                  .stages = {{.features = 8, .stride = kOne}, {8}},
+                  .folds = 2,
+                  .pipeline = {.mirror_axes = {0, 2}}},
+                 random_image(18, {10, 7, 19}));
+}
+
+TEST_P(EveryBackend, TensorsLargerThanTheCache) {
+  expect_as_aten({.patch = {1, 640, 640}, .stages = {{16, kFlat, kOne}, {16, kFlat, {1, 2, 2}}}});
+}
+
+TEST_P(EveryBackend, AConstantTileAndALargeMean) {
+  const SyntheticUnet unet{.patch = {16, 16, 16}, .stages = {{16, kOne, kOne}, {16}}};
+  Image image = random_image(1, unet.patch);
+  for (float& value : image.voxels) value += GetParam().is_gpu() ? 3 : 100;
+  expect_as_aten(unet, image);
+  std::ranges::fill(image.voxels, -2.0F);
+  expect_as_aten({.patch = unet.patch, .stages = {{.features = 16, .stride = kOne}, {16}}}, image);
+}
+
+TEST_P(EveryBackend, FinishesClassesAndRegionsOnTheScansGrid) {
+  for (const int64_t outputs : {1, 2, 16, 17, 40}) {
+    for (const bool regions : {false, true}) {
+      Pipeline pipeline{.transpose = {2, 0, 1},
+                        .spacing = {1.4, 0.7, 1.2},
+                        .logit_resampling = {.all_axes = Interpolation::kSpline1}};
+      for (int i = 0; regions && i < outputs; ++i) pipeline.region_labels.push_back(300 - i);
+      const Model model = identity_model(outputs, {4, 8, 8}, pipeline);
+      const Image scan = random_image(outputs, {7, 9, 12});
+      const Prediction expected =
+          Predictor(model, {.backend = Backend::kAten}).predict(scan, {.probabilities = true});
+      const Prediction found = Predictor(model, options()).predict(scan, {.probabilities = true});
+      EXPECT_LE(largest_difference(found.probabilities, expected.probabilities), tolerance());
+      EXPECT_LE(share_that_differs(found.labels.voxels, expected.labels.voxels), tolerance());
+      if (regions) {
+        EXPECT_GT(std::ranges::max(found.labels.voxels), 255);
+      }
+    }
+  }
+}
+
+TEST_P(EveryBackend, TheFirstOfEqualLogitsWins) {
+  Image scan = random_image(20, {1, 1, 2});
+  std::ranges::fill(scan.voxels, -5.0F);
+  scan.voxels[2 * 17 + 1] = scan.voxels[2 * 19 + 1] = 3;
+  const LabelMap labels =
+      Predictor(identity_model(20, {1, 1, 2}, {}), options()).predict(scan).labels;
+  EXPECT_THAT(std::vector(labels.voxels.begin(), labels.voxels.end()), ElementsAre(0, 17));
+}
+
+TEST_P(EveryBackend, LogitsThatAreNotFiniteFailTheCase) {
+  Predictor predictor(make_model({.patch = {8, 8, 8},
+                                  .stages = {{.features = 8, .stride = kOne}, {8}},
+                                  .batch_norm = true}),
+                      options());
+  Image scan = random_image(1, {8, 8, 8});
+  std::fill_n(scan.voxels.begin(), 200, 3.4e38F);
+  EXPECT_THAT(message_of<ComputeError>([&] { predictor.predict(scan); }),
+              HasSubstr("NaN or infinite"));
+  EXPECT_NO_THROW(predictor.predict(random_image(1, {8, 8, 8})));
+}
+
+TEST_P(EveryBackend, RepeatsItsResult) {
+  const Model model =
+      make_model({.patch = {12, 16, 16}, .stages = {{.features = 16, .stride = kOne}, {32}}});
+  const Image image = random_image(1, {14, 16, 20});
+  EXPECT_EQ(
+      largest_difference(logits_of(model, options(), image), logits_of(model, options(), image)),
+      0);
+}
+
+TEST_P(EveryBackend, RunsOnMoreThreadsThanItWasBuiltWith) {
+  const int before = at::get_num_threads();
+  const Model model =
+      make_model({.patch = {8, 16, 16}, .stages = {{.features = 16, .stride = kOne}, {112}}});
+  const Image scan = random_image(1, {8, 16, 16});
+  Predictor predictor(model, options());
+  const Prediction usual = predictor.predict(scan, {.probabilities = true});
+  at::set_num_threads(before + 3);
+  const Prediction crowded = predictor.predict(scan, {.probabilities = true});
+  at::set_num_threads(before);
+  EXPECT_LE(largest_difference(crowded.probabilities, usual.probabilities), tolerance());
+}
+
+INSTANTIATE_TEST_SUITE_P(Runners, EveryBackend, testing::ValuesIn(all_runners()),
+                         testing::PrintToStringParamName());
+
+}  // namespace
+}  // namespace tileseg

@@ -1,0 +1,315 @@
+// Every result is copied exactly once, and can be changed in place, wherever it was summed.
+#include "window/hand_off.h"
+
+#include <ATen/ops/ones.h>
+#include <ATen/record_function.h>
+#include <c10/core/InferenceMode.h>
+
+#include <set>
+
+#include "backends/aten/aten_backend.h"
+#include "backends/select.h"
+#include "engine/simulated_device.h"
+#include "support/checks.h"
+#include "support/tensors.h"
+#include "synthetic_model.h"
+
+namespace tileseg {
+namespace {
+
+/// Records what LibTorch really copies on this thread. Transfers and clones all end in copy_.
+class CopyLog {
+ public:
+  CopyLog()
+      : handle_(at::addThreadLocalCallback(at::RecordFunctionCallback(record).needsInputs(true))) {
+    copies.clear();
+  }
+  CopyLog(const CopyLog&) = delete;
+  CopyLog& operator=(const CopyLog&) = delete;
+  ~CopyLog() {
+    at::removeCallback(handle_);
+    copies.clear();
+  }
+
+  /// The tensors that the one at `data` was copied from, whole: the latest first.
+  static std::vector<at::Tensor> sources_of(const void* data, int64_t count) {
+    std::vector<at::Tensor> sources;
+    for (auto copy = copies.rbegin(); copy != copies.rend(); ++copy) {
+      if (copy->target.const_data_ptr() != data || copy->target.numel() != count) continue;
+      sources.push_back(copy->source);
+      data = copy->source.const_data_ptr();
+    }
+    return sources;
+  }
+
+  static std::vector<at::Tensor> sources_of(const at::Tensor& result) {
+    return sources_of(result.const_data_ptr(), result.numel());
+  }
+
+  static int64_t transfers_to_host(int64_t count) {
+    return std::ranges::count_if(copies, [&](const Copy& copy) {
+      return copy.target.is_cpu() && !copy.source.is_cpu() && copy.target.numel() == count;
+    });
+  }
+
+ private:
+  // Holding both tensors keeps their addresses from being used again.
+  struct Copy {
+    at::Tensor target;
+    at::Tensor source;
+  };
+
+  static std::unique_ptr<at::ObserverContext> record(const at::RecordFunction& call) {
+    if (std::string_view(call.name()) == "aten::copy_") {
+      copies.push_back({call.inputs()[0].toTensor(), call.inputs()[1].toTensor()});
+    }
+    return nullptr;
+  }
+
+  static inline std::vector<Copy> copies;
+  at::CallbackHandle handle_;
+};
+
+void expect_one_copy(const at::Tensor& result, at::Device summed_on) {
+  const std::vector<at::Tensor> sources = CopyLog::sources_of(result);
+  ASSERT_EQ(sources.size(), 1U);
+  EXPECT_EQ(sources[0].device(), summed_on);
+  EXPECT_TRUE(sources[0].is_inference());
+  EXPECT_TRUE(result.is_cpu());
+  EXPECT_FALSE(result.is_inference());
+  EXPECT_FALSE(result.is_view());
+  EXPECT_EQ(result.storage().nbytes(), result.nbytes());
+}
+
+void expect_mutable(const at::Tensor& result) {
+  const at::Tensor before = result.clone();
+  result.add_(1);
+  EXPECT_TRUE(result.equal(before.add(1)));
+}
+
+TEST(HandOff, LeavesAnOrdinaryHostTensorAlone) {
+  const at::Tensor ordinary = at::ones({4});
+  const CopyLog log;
+  EXPECT_TRUE(hand_off(ordinary).is_same(ordinary));
+  EXPECT_TRUE(CopyLog::sources_of(ordinary).empty());
+}
+
+TEST(HandOff, TheLogSeesASecondCopy) {
+  const CopyLog log;
+  const at::Tensor twice = at::ones({4}).to(simulated_device()).to(at::kCPU).clone();
+  EXPECT_EQ(CopyLog::sources_of(twice).size(), 3U);
+}
+
+/// Throws once, before the given tile.
+class FailingExecutor final : public TileExecutor {
+ public:
+  FailingExecutor(std::unique_ptr<TileExecutor> real, int tile, std::function<void()> failure)
+      : real_(std::move(real)), tiles_left_(tile), failure_(std::move(failure)) {}
+  std::string name() const override { return real_->name(); }
+  at::Device device() const override { return real_->device(); }
+  int64_t tile_bytes() const override { return real_->tile_bytes(); }
+  void add_tile(const Tile& tile, const Accumulator& sums) override {
+    if (tiles_left_-- == 0) failure_();
+    real_->add_tile(tile, sums);
+  }
+
+ private:
+  std::unique_ptr<TileExecutor> real_;
+  int tiles_left_;
+  std::function<void()> failure_;
+};
+
+void run_out_of_memory() { TORCH_CHECK_WITH(OutOfMemoryError, false, "injected"); }
+
+class Placement : public testing::TestWithParam<Runner> {
+ protected:
+  static constexpr int kTileInSecondLayer = 7;
+
+  void SetUp() override {
+    if (const std::string why = GetParam().why_absent(); !why.empty()) GTEST_SKIP() << why;
+  }
+
+  static Model three_folds() {
+    return make_model({.patch = {8, 8, 8},
+                       .stages = {{.features = 4, .stride = {1, 1, 1}}, {6}},
+                       .folds = 3,
+                       .pipeline = {.transpose = {1, 0, 2},
+                                    .spacing = {0.9, 1, 0.8},
+                                    .logit_resampling = {.all_axes = Interpolation::kSpline1},
+                                    .mirror_axes = {2}}});
+  }
+
+  BackendParts backend() {
+    BackendParts parts = make_backend(model_, GetParam().options);
+    if (GetParam().name == "simulated") {
+      parts.executor = make_aten_executor(model_, simulated_device(), at::kHalf);
+    }
+    device_ = parts.executor->device();
+    return parts;
+  }
+
+  BackendParts failing_backend(const std::function<void()>& failure) {
+    BackendParts parts = backend();
+    parts.executor =
+        std::make_unique<FailingExecutor>(std::move(parts.executor), kTileInSecondLayer, failure);
+    return parts;
+  }
+
+  SlidingWindow window(MemoryPolicy policy, BackendParts parts) const {
+    return {model_, {.memory_policy = policy}, std::move(parts)};
+  }
+
+  void expect_right_values(const TensorPrediction& result) const {
+    const Prediction expected =
+        Predictor(model_, {.backend = Backend::kAten}).predict(scan_, {.probabilities = true});
+    EXPECT_LE(largest_difference(adopt_tensor<float>(result.probabilities), expected.probabilities),
+              device_.is_cpu() ? 1e-4 : 2e-2);
+    EXPECT_LE(share_that_differs(adopt_tensor<uint16_t>(result.labels), expected.labels.voxels),
+              device_.is_cpu() ? 1e-3 : 1e-2);
+  }
+
+  /// Asks for every kind of result, checks each, and returns the report.
+  RunReport check_results(SlidingWindow window, at::Device summed_on,
+                          bool in_inference_mode = false) const {
+    const CopyLog log;
+    TensorPrediction result;
+    at::Tensor logits;
+    int blocks = 0;
+    std::set<const void*> workspaces;
+    {
+      const c10::InferenceMode callers_mode(in_inference_mode);
+      result = window.segment(
+          volume_, {.probabilities = true, .on_probabilities = [&](const ProbabilityBlock& block) {
+                      const auto sources =
+                          CopyLog::sources_of(block.values.data(), block.values.size());
+                      ASSERT_FALSE(sources.empty());
+                      EXPECT_TRUE(sources[0].is_inference());
+                      workspaces.insert(sources[0].const_data_ptr());
+                      ++blocks;
+                    }});
+      RunReport report;
+      if (!result.report.fell_back_to_host) logits = window.logits(volume_.input, {}, report);
+      EXPECT_EQ(c10::InferenceMode::is_enabled(), in_inference_mode);
+    }
+    EXPECT_GE(blocks, volume_.crop.shape[0]);
+    // Each block comes straight from the one workspace of its attempt, with no copy between.
+    EXPECT_EQ(workspaces.size(), result.report.fell_back_to_host ? 2U : 1U);
+    expect_right_values(result);
+    for (const at::Tensor& tensor : {result.labels, result.probabilities, logits}) {
+      if (!tensor.defined()) continue;
+      expect_one_copy(tensor, summed_on);
+      expect_mutable(tensor);
+    }
+    return result.report;
+  }
+
+  Model model_ = three_folds();
+  Image scan_ = random_image(1, {10, 14, 11});
+  PreparedVolume volume_ = prepare(model_, scan_, nullptr);
+  at::Device device_ = at::kCPU;
+};
+
+TEST_P(Placement, DeviceSums) {
+  SlidingWindow sums_on_device = window(MemoryPolicy::kDevice, backend());
+  const RunReport report = check_results(std::move(sums_on_device), device_);
+  EXPECT_EQ(report.sums, MemoryPolicy::kDevice);
+  EXPECT_FALSE(report.fell_back_to_host);
+}
+
+TEST_P(Placement, HostSums) {
+  const RunReport report = check_results(window(MemoryPolicy::kHost, backend()), at::kCPU);
+  EXPECT_EQ(report.sums, MemoryPolicy::kHost);
+  EXPECT_FALSE(report.fell_back_to_host);
+}
+
+TEST_P(Placement, CallerInsideInferenceMode) {
+  for (const MemoryPolicy policy : {MemoryPolicy::kDevice, MemoryPolicy::kHost}) {
+    SlidingWindow built_inside = [&] {
+      const c10::InferenceMode mode;
+      return window(policy, backend());
+    }();
+    check_results(std::move(built_inside), policy == MemoryPolicy::kDevice ? device_ : at::kCPU,
+                  true);
+  }
+}
+
+TEST_P(Placement, FallsBackToTheHostWhenOutOfMemory) {
+  for (const MemoryPolicy policy : {MemoryPolicy::kAuto, MemoryPolicy::kDevice}) {
+    const RunReport report =
+        check_results(window(policy, failing_backend(run_out_of_memory)), at::kCPU);
+    EXPECT_EQ(report.sums, MemoryPolicy::kHost);
+    EXPECT_TRUE(report.fell_back_to_host);
+  }
+}
+
+TEST_P(Placement, LogitsFallBackTooAndTheNextCaseDoesNot) {
+  SlidingWindow failing_once = window(MemoryPolicy::kDevice, failing_backend(run_out_of_memory));
+  const CopyLog log;
+  RunReport report;
+  const at::Tensor logits = failing_once.logits(volume_.input, {}, report);
+  EXPECT_TRUE(report.fell_back_to_host);
+  expect_one_copy(logits, at::kCPU);
+  EXPECT_TRUE(logits.allclose(failing_once.logits(volume_.input, {}, report), 1e-3, 1e-3));
+  EXPECT_EQ(report.sums, MemoryPolicy::kDevice);
+  expect_mutable(logits);
+}
+
+TEST_P(Placement, NoOtherErrorFallsBack) {
+  SlidingWindow broken =
+      window(MemoryPolicy::kDevice, failing_backend([] { TORCH_CHECK(false, "broken"); }));
+  EXPECT_THROW(broken.segment(volume_, {}), c10::Error);
+}
+
+TEST_P(Placement, OutOfMemoryWithHostSumsIsAnError) {
+  SlidingWindow full = window(MemoryPolicy::kHost, failing_backend(run_out_of_memory));
+  EXPECT_THAT(message_of<ComputeError>([&] { full.segment(volume_, {}); }),
+              HasSubstr("does not fit"));
+}
+
+TEST_P(Placement, AutoFollowsTheFreeMemory) {
+  for (const int64_t free_bytes : {int64_t{1000}, int64_t{1} << 30U}) {
+    BackendParts parts = backend();
+    parts.free_device_bytes = [=] { return free_bytes; };
+    const RunReport report =
+        window(MemoryPolicy::kAuto, std::move(parts)).segment(volume_, {}).report;
+    EXPECT_EQ(report.sums, free_bytes == 1000 ? MemoryPolicy::kHost : MemoryPolicy::kDevice);
+    EXPECT_FALSE(report.fell_back_to_host);
+  }
+}
+
+TEST_P(Placement, ATileCrossesOnceWithHostSumsAndNeverWithDeviceSums) {
+  for (const MemoryPolicy policy : {MemoryPolicy::kDevice, MemoryPolicy::kHost}) {
+    SlidingWindow placed = window(policy, backend());
+    const CopyLog log;
+    const int64_t tiles = placed.segment(volume_, {}).report.tiles;
+    EXPECT_EQ(
+        CopyLog::transfers_to_host(model_.output_channels() * voxel_count(model_.network().patch)),
+        policy == MemoryPolicy::kHost && !device_.is_cpu() ? tiles : 0);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Devices, Placement,
+                         testing::Values(Runner{"cpu", {}},
+                                         Runner{"cpu_aten", {.backend = Backend::kAten}},
+                                         Runner{"simulated", {}},
+                                         Runner{"cuda", {.device = Device::parse("cuda")}}),
+                         testing::PrintToStringParamName());
+
+TEST(SimulatedDevice, ARealAllocationFailureFallsBack) {
+  const Model model =
+      make_model({.patch = {4, 8, 8}, .stages = {{.features = 4, .stride = {1, 1, 1}}, {4}}});
+  const PreparedVolume volume = prepare(model, random_image(1, {4, 40, 40}), nullptr);
+  BackendParts parts = make_backend(model, {});
+  parts.executor = make_aten_executor(model, simulated_device(), at::kFloat);
+  SlidingWindow window(model, {.memory_policy = MemoryPolicy::kDevice, .step_size = 1},
+                       std::move(parts));
+  const TensorPrediction roomy = window.segment(volume, {});
+  const SimulatedAllocationLimit room_for_a_tile_only(20'000);
+  const TensorPrediction tight = window.segment(volume, {});
+  EXPECT_FALSE(roomy.report.fell_back_to_host);
+  EXPECT_TRUE(tight.report.fell_back_to_host);
+  EXPECT_TRUE(tight.labels.equal(roomy.labels));
+}
+
+}  // namespace
+}  // namespace tileseg

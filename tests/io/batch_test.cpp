@@ -1,0 +1,120 @@
+#include "tileseg/batch.h"
+
+#include "support/checks.h"
+#include "support/files.h"
+
+namespace tileseg {
+namespace {
+
+class Batch : public testing::Test {
+ protected:
+  void use_fixture(const std::string& name) { fixture_ = fixture(name); }
+
+  void add_inputs(const std::vector<std::string>& names) const {
+    const fs::path scan = fixture_ / "in" / *names_in(fixture_ / "in").begin();
+    for (const std::string& name : names) folder_.copy(scan, fs::path("in") / name);
+  }
+
+  /// "name" for a case that was written, else "name skipped" or "name failed".
+  std::vector<std::string> run() {
+    const ModelFolder model = load_model_folder(fixture_ / "model");
+    Predictor predictor(model.model);
+    results_ = predict_batch(model, predictor, options_);
+    std::vector<std::string> outcomes;
+    outcomes.reserve(results_.size());
+    for (const CaseResult& result : results_) {
+      outcomes.push_back(result.name +
+                         std::array{"", " skipped", " failed"}[static_cast<size_t>(result.status)]);
+    }
+    return outcomes;
+  }
+
+  fs::path fixture_ = fixture("nearest");
+  TemporaryFolder folder_;
+  BatchOptions options_{.input = folder_ / "in", .output = folder_ / "out"};
+  std::vector<CaseResult> results_;
+};
+
+TEST_F(Batch, NamesCasesAsUsersDo) {
+  add_inputs({"a_0000.nii.gz", "b.c 1.NII.GZ", "visit_2023.nii.gz", "visit_2024.nii.gz",
+              "._a_0000.nii.gz", "notes.txt", "preview.png", "a_0000.nrrd"});
+  EXPECT_THAT(run(), ElementsAre("a", "b.c 1", "visit_2023", "visit_2024"));
+  EXPECT_TRUE(fs::exists(folder_ / "out/b.c 1.nii.gz"));
+}
+
+TEST_F(Batch, AnAmbiguousOrDamagedCaseFailsAlone) {
+  add_inputs({"a_0000.nii.gz", "a_0001.nii.gz", "b.nii.gz", "b_0000.nii.gz", "d_0000.nii.gz"});
+  write_file(folder_ / "in/c_0000.nii.gz", read_file(folder_ / "in/b.nii.gz").substr(0, 900));
+  EXPECT_THAT(run(), ElementsAre("a failed", "b failed", "c failed", "d"));
+  EXPECT_THAT(results_[0].error, HasSubstr("a_0001.nii.gz"));
+  EXPECT_THAT(results_[2].error,
+              testing::AllOf(HasSubstr("c_0000.nii.gz"), HasSubstr("cut short")));
+  EXPECT_THAT(names_in(folder_ / "out"), ElementsAre("d.nii.gz", "dataset.json", "plans.json",
+                                                     "predict_from_raw_data_args.json"));
+}
+
+TEST_F(Batch, NamesAMissingChannel) {
+  use_fixture("masked_channels");
+  add_inputs({"a_0000.nrrd", "a_0002.nrrd", "b_0000.nrrd", "b_0001.nrrd"});
+  EXPECT_THAT(run(), ElementsAre("a failed", "b failed"));
+  EXPECT_THAT(results_[0].error, HasSubstr("a_0001"));
+  EXPECT_THAT(results_[1].error, HasSubstr("takes 3 channels"));
+}
+
+TEST_F(Batch, SplitsAndContinues) {
+  add_inputs({"a_0000.nii.gz", "b_0000.nii.gz", "c_0000.nii.gz"});
+  options_.parts = 2;
+  EXPECT_THAT(run(), ElementsAre("a", "c"));
+  options_.parts = 1;
+  options_.continue_prediction = true;
+  EXPECT_THAT(run(), ElementsAre("a skipped", "b", "c skipped"));
+  options_.save_probabilities = true;
+  EXPECT_THAT(run(), ElementsAre("a", "b", "c"));
+}
+
+TEST_F(Batch, GivesTheSameFilesWithAnyNumberOfWorkers) {
+  add_inputs({"a.nii.gz", "b.nii.gz", "c.nii.gz", "d.nii.gz", "e.nii.gz"});
+  options_.save_probabilities = true;
+  std::set<std::string> contents;
+  for (const int workers : {0, 3}) {
+    options_.readers = options_.writers = workers;
+    EXPECT_THAT(run(), ElementsAre("a", "b", "c", "d", "e"));
+    for (const CaseResult& result : results_) {
+      contents.insert(read_file(result.output) +
+                      read_file(options_.output / (result.name + ".npz")));
+    }
+  }
+  EXPECT_EQ(contents.size(), 1U);
+}
+
+TEST_F(Batch, NeverOverwritesAnInput) {
+  add_inputs({"a.nii.gz"});
+  const std::string before = read_file(folder_ / "in/a.nii.gz");
+  fs::create_directory_symlink(folder_ / "in", folder_ / "out");
+  EXPECT_THAT(run(), ElementsAre("a failed"));
+  EXPECT_EQ(read_file(folder_ / "in/a.nii.gz"), before);
+}
+
+TEST_F(Batch, WritesOneFileAndNothingElse) {
+  add_inputs({"a_0000.nii.gz"});
+  options_.input /= "a_0000.nii.gz";
+  options_.output /= "mask.nrrd";
+  EXPECT_THAT(run(), ElementsAre("a"));
+  EXPECT_THAT(names_in(folder_ / "out"), ElementsAre("mask.nrrd"));
+  options_.output.replace_extension("png");
+  EXPECT_THAT(run(), ElementsAre("a failed"));
+}
+
+TEST_F(Batch, RefusesAWholeBatchThatCannotWork) {
+  EXPECT_THROW(run(), InputError);
+  add_inputs({"a.nii.gz", "b.nii.gz"});
+  options_.output = folder_ / "mask.nii.gz";
+  EXPECT_THROW(run(), OptionError);
+  options_.output = folder_ / "in/a.nii.gz/out";
+  EXPECT_THROW(run(), OutputError);
+  use_fixture("cascade");
+  EXPECT_THAT(message_of<OptionError>([&] { run(); }), HasSubstr("'base' stage"));
+}
+
+}  // namespace
+}  // namespace tileseg

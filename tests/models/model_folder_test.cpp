@@ -1,0 +1,133 @@
+#include "tileseg/model_folder.h"
+
+#include "support/checks.h"
+#include "support/files.h"
+#include "tileseg/inspect.h"
+
+namespace tileseg {
+namespace {
+
+class EditedModel : public testing::Test {
+ protected:
+  void edit(const std::string& file, const std::string& from, const std::string& to) const {
+    write_file(model_ / file, replaced(read_file(model_ / file), from, to));
+  }
+
+  std::string refusal(const LoadOptions& options = {}) const {
+    return message_of<ModelError>([&] { load_model_folder(model_, options); });
+  }
+
+  static std::string text_of(const Inspection& inspection) {
+    std::string text;
+    for (const InspectionSection& section : inspection.sections) {
+      for (const auto& [label, value] : section.facts)
+        text.append(label).append(": ").append(value).append("\n");
+    }
+    return text;
+  }
+
+  TemporaryFolder folder_;
+  fs::path model_ = folder_.copy(fixture("folds_and_mirrors") / "model",
+                                 "Dataset007_Test/nnUNetTrainer__nnUNetPlans__trained");
+};
+
+struct Mistake {
+  std::string file, from, to, named;
+  friend std::ostream& operator<<(std::ostream& out, const Mistake& mistake) {
+    return out << mistake.to;
+  }
+};
+
+class MistakenModel : public EditedModel, public testing::WithParamInterface<Mistake> {};
+
+TEST_P(MistakenModel, IsRefusedByName) {
+  edit(GetParam().file, GetParam().from, GetParam().to);
+  EXPECT_THAT(refusal(), testing::AllOf(HasSubstr(GetParam().named), HasSubstr(GetParam().file)));
+  EXPECT_THAT(inspect(model_).load_error, HasSubstr(GetParam().named));
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    Mistakes, MistakenModel,
+    testing::ValuesIn(std::vector<Mistake>{
+        {"plans.json", "PlainConvUNet", "MambaUNet", "MambaUNet"},
+        {"plans.json", "torch.nn.LeakyReLU", "torch.nn.GELU", "GELU"},
+        {"plans.json", "torch.nn.LeakyReLU", "mine.LeakyReLU", "mine.LeakyReLU"},
+        {"plans.json", "InstanceNorm3d", "GroupNorm", "GroupNorm"},
+        {"plans.json", R"("conv_bias")", R"("attention": 1, "conv_bias")", "attention"},
+        {"plans.json", "ZScoreNormalization", "PetNormalization", "PetNormalization"},
+        {"plans.json", "DefaultPreprocessor", "MyPreprocessor", "MyPreprocessor"},
+        {"plans.json", "SimpleITKIO", "ZarrIO", "ZarrIO"},
+        {"plans.json", "resample_data_or_seg_to_shape", "resample_mine", "resample_mine"},
+        {"plans.json", R"("order": 3)", R"("order": 7)", "order"},
+        {"plans.json", R"("order": 3)", R"("blur": 3)", "blur"},
+        {"plans.json", R"("inherits_from": "base")", R"("inherits_from": "trained")", "circular"},
+        {"plans.json", R"("trained")", R"("other")", "no 'trained'"},
+        {"plans.json", "[3, 5]", "[3, 6]", "has the shape (5, 3, 3, 3, 3)"},
+        {"plans.json", R"("n_conv_per_stage": 1)", R"("n_conv_per_stage": 2)",
+         "convs.1.conv.weight"},
+        {"plans.json", R"("conv_bias": true)", R"("conv_bias": false)", ".bias"},
+        {"plans.json", "instancenorm.InstanceNorm3d", "BatchNorm3d", "running_mean"},
+        {"plans.json", "[8, 8, 8]", "[8, 7, 8]", "patch size"},
+        {"plans.json", "[1.0, 1.0, 1.0]", "[1.0, NaN, 1.0]", "spacing[1]"},
+        {"plans.json", R"("transpose_backward": [0, 1, 2])", R"("transpose_backward": [0, 2, 1])",
+         "undo"},
+        {"dataset.json", R"("b": 2)", R"("b": 2, "c": 3)", "call for 4"},
+        {"dataset.json", R"("b": 2)", R"("b": 2, "ignore": 9)", "ignore"},
+        {"dataset.json", R"("b": 2)", R"("b": [1, 2])", "regions_class_order"},
+        {"dataset.json", "background", "nothing", "background"},
+        {"dataset.json", R"("channel 0")", R"("T1", "1": "T2")", "channel 1"},
+        {"dataset.json", "}", "", "not valid JSON"},
+    }));
+
+TEST_F(EditedModel, ReadsJsonAsPythonAndWindowsWriteIt) {
+  edit("plans.json", R"({"dataset_name")",
+       "\xEF\xBB\xBF{\r\n\"x\": [NaN, -Infinity, \"a\\\" NaN\"], \"dataset_name\"");
+  edit("dataset.json", R"("b": 2)", R"("b": "2")");
+  const ModelFolder loaded = load_model_folder(model_);
+  EXPECT_EQ(loaded.model.output_channels(), 3);
+  EXPECT_TRUE(loaded.plans_json.starts_with('{'));
+}
+
+TEST_F(EditedModel, WarnsOfGapsBetweenLabels) {
+  edit("dataset.json", R"("b": 2)", R"("b": 5)");
+  EXPECT_THAT(load_model_folder(model_).warnings, ElementsAre(HasSubstr("not consecutive")));
+}
+
+TEST_F(EditedModel, UsesTheFoldsThatExist) {
+  fs::copy(model_ / "fold_0", model_ / "fold_all");
+  fs::copy(model_ / "fold_0", model_ / "fold_10");
+  fs::create_directory(model_ / "fold_3");
+  EXPECT_THAT(load_model_folder(model_).folds, ElementsAre("0", "1", "10"));
+  EXPECT_THAT(load_model_folder(model_, {.folds = {"all", "01"}}).folds, ElementsAre("all", "1"));
+  EXPECT_THAT(refusal({.folds = {"3"}}), HasSubstr("fold_3"));
+  EXPECT_THAT(refusal({.checkpoint = "checkpoint_best.pth"}), HasSubstr("checkpoint_best.pth"));
+  for (const char* fold : {"fold_0", "fold_1", "fold_10"}) fs::remove_all(model_ / fold);
+  EXPECT_THAT(load_model_folder(model_).folds, ElementsAre("all"));
+}
+
+TEST_F(EditedModel, IsFoundByNameOrNumber) {
+  EXPECT_EQ(find_model_folder(folder_.path(), {"7", "trained"}), model_);
+  EXPECT_EQ(find_model_folder(folder_.path(), {"Dataset007_Test", "trained"}), model_);
+  EXPECT_THAT(message_of<ModelError>([&] { find_model_folder(folder_.path(), {"70", "trained"}); }),
+              HasSubstr("Dataset007_Test"));
+  EXPECT_THAT(message_of<ModelError>([&] { find_model_folder(folder_.path(), {"7", "2d"}); }),
+              HasSubstr("nnUNetTrainer__nnUNetPlans__trained"));
+  EXPECT_THAT(message_of<ModelError>([&] { load_model_folder(model_.parent_path()); }),
+              HasSubstr(model_.string()));
+}
+
+TEST_F(EditedModel, IsInspectedWithOrWithoutWeights) {
+  EXPECT_THAT(text_of(inspect(model_)),
+              testing::AllOf(HasSubstr("folds: 0, 1\n"), HasSubstr("patch: 8 x 8 x 8\n"),
+                             HasSubstr("built in: yes")));
+  edit("plans.json", "PlainConvUNet", "MambaUNet");
+  edit("plans.json", "ZScoreNormalization", "PetNormalization");
+  const Inspection bare = inspect(model_ / "plans.json");
+  EXPECT_TRUE(bare.load_error.empty());
+  EXPECT_THAT(text_of(bare), testing::AllOf(HasSubstr("MambaUNet' is not built in"),
+                                            HasSubstr("PetNormalization' is not built in"),
+                                            HasSubstr("built in: no")));
+}
+
+}  // namespace
+}  // namespace tileseg

@@ -3,9 +3,9 @@ channels: [conda-forge, nodefaults]
 dependencies:
   - clang-format=22.1
   - clang-tools=22.1
-  - ruff
-  - mypy
-  - shellcheck
+  - ruff=0.16
+  - mypy=1.20
+  - shellcheck=0.11
   - python=3.13
   - numpy
   - nibabel

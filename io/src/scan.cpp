@@ -96,10 +96,11 @@ bool is_tiff(const fs::path& file) {
 }
 
 View read_view(const fs::path& file, ImageReader reader) {
-  View view{read_image(file), {}};
+  const bool natural = reader == ImageReader::kNaturalImage2D;
+  View view{read_image(file, natural ? PngValues::kScikitImage : PngValues::kItk), {}};
   view.geometry = {reader, view.image.layout, view.image.layout.frame, {}, {}};
   try {
-    if (reader == ImageReader::kNaturalImage2D) {
+    if (natural) {
       if (view.shape()[0] > 1) throw InputError("it is a volume, but the model takes 2D pictures");
       view.geometry.spacing = {kPlaneDistance, 1, 1};
     } else if (reader == ImageReader::kTiff3D) {

@@ -1,5 +1,6 @@
 #include "tileseg/scan.h"
 
+#include <png.h>
 #include <tiffio.h>
 
 #include <cstring>
@@ -181,6 +182,32 @@ TEST(Pictures, ReadsTilesAndDropsOnlyAnOpaqueAlpha) {
   write_tiled_rgba(folder / "a.tif", 128);
   EXPECT_THROW(read_scan({folder / "a.tif"}, ImageReader::kNaturalImage2D, 3), InputError);
   EXPECT_EQ(read_scan({folder / "a.tif"}, ImageReader::kNaturalImage2D, 4).image.channels, 4);
+}
+
+/// The values that are read from a PNG of one row, which says that 7 bits are significant.
+std::vector<float> png_values(int width, int bits, int type, std::vector<png_byte> row) {
+  const TemporaryFolder folder;
+  FILE* file = std::fopen((folder / "a.png").c_str(), "wb");
+  png_structp png = png_create_write_struct(PNG_LIBPNG_VER_STRING, nullptr, nullptr, nullptr);
+  png_infop info = png_create_info_struct(png);
+  png_init_io(png, file);
+  png_set_IHDR(png, info, width, 1, bits, type, PNG_INTERLACE_NONE, 0, 0);
+  png_color_8 significant{7, 7, 7, 7, 0};
+  if (bits > 7) png_set_sBIT(png, info, &significant);
+  png_write_info(png, info);
+  png_write_row(png, row.data());
+  png_write_end(png, info);
+  png_destroy_write_struct(&png, &info);
+  EXPECT_EQ(std::fclose(file), 0);
+  const Buffer<float> values = read_image(folder / "a.png").voxels;
+  return {values.begin(), values.end()};
+}
+
+TEST(Pictures, PngValuesAreThoseOfScikitImage) {
+  EXPECT_THAT(png_values(2, 1, PNG_COLOR_TYPE_GRAY, {0x40}), ElementsAre(0, 1));
+  EXPECT_THAT(png_values(2, 4, PNG_COLOR_TYPE_GRAY, {0x3F}), ElementsAre(51, 255));
+  EXPECT_THAT(png_values(1, 16, PNG_COLOR_TYPE_GRAY, {2, 1}), ElementsAre(513));
+  EXPECT_THAT(png_values(1, 16, PNG_COLOR_TYPE_RGB, {9, 1, 8, 1, 7, 1}), ElementsAre(9, 8, 7));
 }
 
 TEST(Stacks, TakeTheirSpacingFromTheFileBesideThem) {

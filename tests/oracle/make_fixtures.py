@@ -64,7 +64,9 @@ RECIPES = {
         image_options={"mode": "bicubic"},
         logit_options={"mode": "area", "aniso_axis_mode": "nearest"},
     ),
-    "cascade": Recipe(cascade=True, zero_border=True, spacing=(0.5, 0.5, 1.1), shape=(12, 16, 13)),
+    "cascade": Recipe(
+        cascade=True, zero_border=True, use_mask=True, spacing=(0.5, 0.5, 1.1), shape=(12, 16, 13)
+    ),
     "cascade_thick": Recipe(
         cascade=True, spacing=THICK, shape=(5, 14, 13), label_options={"order": 3, "order_z": 1}
     ),

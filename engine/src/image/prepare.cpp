@@ -82,6 +82,17 @@ PreparedVolume prepare(const Model& model, const Image& scan, const LabelMap* pr
     cut_out(filled_nonzero_mask(scan).data(), prepared, mask.data());
   }
 
+  Buffer<int16_t> labels;
+  if (previous_stage != nullptr) {
+    labels = Buffer<int16_t>(crop_voxels);
+    cut_out(previous_stage->voxels.data(), prepared, labels.data());
+    // Earlier foreground counts as inside the mask; background outside it is a label of its own.
+    for (int64_t i = 0; i < crop_voxels; ++i) {
+      if (labels[i] != 0) mask[i] = 1;
+      if (mask[i] == 0) labels[i] = -1;
+    }
+  }
+
   const Grid from{crop.shape, permute(scan.spacing, pipeline.transpose)};
   Grid to{crop.shape, pipeline.spacing};
   if (pipeline.slicewise) to.spacing[0] = from.spacing[0];
@@ -103,13 +114,7 @@ PreparedVolume prepare(const Model& model, const Image& scan, const LabelMap* pr
     if (resampled) resample(to_model, values.data(), target);
   }
 
-  if (previous_stage != nullptr) {
-    Buffer<int16_t> labels(crop_voxels);
-    cut_out(previous_stage->voxels.data(), prepared, labels.data());
-    // Background outside the nonzero region votes as a label of its own.
-    for (int64_t i = 0; i < crop_voxels; ++i) {
-      if (labels[i] == 0 && mask[i] == 0) labels[i] = -1;
-    }
+  if (!labels.empty()) {
     prepared.input.previous_stage = resample_labels(pipeline.label_resampling, from, to, labels);
   }
   return prepared;

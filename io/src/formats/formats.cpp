@@ -51,13 +51,14 @@ bool is_picture(Format format) {
   return format == Format::kPng || format == Format::kBmp || format == Format::kTiff;
 }
 
-StoredImage read_image(const fs::path& file) try {
+StoredImage read_image(const fs::path& file, PngValues png) try {
   const auto name = parse_image_name(file);
   if (!name) throw InputError(unknown_ending());
   std::error_code error;
   if (fs::file_size(file, error) == 0) throw InputError("the file is empty");
   if (error) throw InputError(error.message());
   if (name->format == Format::kNifti) return read_nifti(file);
+  if (name->format == Format::kPng && png == PngValues::kScikitImage) return read_png(file);
   return name->format == Format::kTiff ? read_tiff(file) : read_with_itk(file, name->format);
 } catch (const InputError& error) {
   throw InputError(file.string() + ": " + error.what());

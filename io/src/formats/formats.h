@@ -24,8 +24,11 @@ std::string known_endings();
 /// PNG, BMP and TIFF, which hold no position or orientation.
 bool is_picture(Format format);
 
+/// Whose values a PNG gives, where the two libraries differ.
+enum class PngValues : uint8_t { kScikitImage, kItk };
+
 /// Throws InputError, which starts with the file's name.
-StoredImage read_image(const std::filesystem::path& file);
+StoredImage read_image(const std::filesystem::path& file, PngValues png = PngValues::kScikitImage);
 
 /// Throws OutputError unless a file of this name can hold a volume of this shape.
 void require_writable_as(const std::filesystem::path& file, const Shape& shape);
@@ -34,12 +37,14 @@ void require_writable_as(const std::filesystem::path& file, const Shape& shape);
 void write_image(const std::filesystem::path& file, const ImageLayout& layout,
                  const StoredLabels& labels);
 
-// One pair for each library. Their errors do not name the file.
+// For each library. Their errors do not name the file.
 
 StoredImage read_nifti(const std::filesystem::path& file);
 /// `layout` must have NIfTI geometry.
 void write_nifti(const std::filesystem::path& file, bool compressed, const ImageLayout& layout,
                  const StoredLabels& labels);
+
+StoredImage read_png(const std::filesystem::path& file);
 
 StoredImage read_tiff(const std::filesystem::path& file);
 void write_tiff(const std::filesystem::path& file, const Shape& shape, const StoredLabels& labels);

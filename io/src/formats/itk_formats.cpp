@@ -5,6 +5,7 @@
 #include <itkNrrdImageIO.h>
 #include <itkPNGImageIO.h>
 
+#include <fstream>
 #include <map>
 #include <mutex>
 
@@ -76,22 +77,31 @@ ImageLayout layout_of(const itk::ImageIOBase& io) {
   return layout;
 }
 
-/// ITK reads past the end of a short GIPL file without a word.
+/// ITK reads past the end of a short GIPL or BMP file without a word.
 void require_whole_file(const std::filesystem::path& file, Format format, int64_t data_bytes) {
   constexpr int64_t kGiplHeaderBytes = 256;
-  if (format == Format::kGipl &&
-      static_cast<int64_t>(std::filesystem::file_size(file)) < kGiplHeaderBytes + data_bytes) {
+  int64_t announced = format == Format::kGipl ? kGiplHeaderBytes + data_bytes : 0;
+  if (format == Format::kBmp) {
+    uint32_t file_bytes = 0;  // follows the mark "BM"
+    std::ifstream(file, std::ios::binary).seekg(2).read(reinterpret_cast<char*>(&file_bytes), 4);
+    announced = file_bytes;
+  }
+  if (static_cast<int64_t>(std::filesystem::file_size(file)) < announced) {
     throw InputError("the file ends before the data that its header announces: it is cut short");
   }
 }
 
-/// ITK expands a BMP's palette to colours; one of greys stands for a single channel.
-bool has_grey_palette(const itk::ImageIOBase& io) {
-  const auto* bitmap = dynamic_cast<const itk::BMPImageIO*>(&io);
-  return bitmap != nullptr && !bitmap->GetColorPalette().empty() &&
-         std::ranges::all_of(bitmap->GetColorPalette(), [](const auto& colour) {
-           return colour[0] == colour[1] && colour[1] == colour[2];
-         });
+/// ITK expands every palette to colours, and takes a pixel's unused fourth byte for alpha. For
+/// scikit-image, a palette that is the scale of greys is one channel.
+int64_t bitmap_channels(const itk::BMPImageIO& bitmap) {
+  constexpr int kBitFields = 3;
+  const auto& palette = bitmap.GetColorPalette();
+  bool greys = !palette.empty();
+  for (size_t i = 0; i < palette.size(); ++i) {
+    greys = greys && palette[i][0] == i && palette[i][1] == i && palette[i][2] == i;
+  }
+  if (greys) return 1;
+  return bitmap.GetBMPCompression() == kBitFields ? bitmap.GetNumberOfComponents() : 3;
 }
 
 }  // namespace
@@ -109,8 +119,10 @@ StoredImage read_with_itk(const std::filesystem::path& file, Format format) try 
   if (volumes > 1 && components > 1)
     throw InputError("it is a series of images with several values per voxel");
 
-  StoredImage image{.layout = layout_of(*io),
-                    .channels = has_grey_palette(*io) ? 1 : volumes * components};
+  const auto* bitmap = dynamic_cast<const itk::BMPImageIO*>(io.GetPointer());
+  StoredImage image{
+      .layout = layout_of(*io),
+      .channels = bitmap != nullptr ? bitmap_channels(*bitmap) : volumes * components};
   image.allocate();
   const SampleCoding coding{.type = sample_type(io->GetComponentType()), .step = components};
   const int64_t size = sample_bytes(coding.type);

@@ -1,0 +1,80 @@
+// PNG with the values that scikit-image gives nnU-Net. ITK's differ for 1-bit pictures, 16-bit
+// colour, and the sBIT and tRNS chunks.
+#include <png.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <memory>
+
+#include "formats/formats.h"
+#include "tileseg/errors.h"
+
+namespace tileseg {
+namespace {
+
+struct Decoder {
+  Decoder() = default;
+  Decoder(const Decoder&) = delete;
+  Decoder& operator=(const Decoder&) = delete;
+  ~Decoder() { png_destroy_read_struct(&png, &info, nullptr); }
+
+  png_structp png = png_create_read_struct(
+      PNG_LIBPNG_VER_STRING, nullptr,
+      [](png_structp, const char* message) {
+        throw InputError(std::string("it is damaged or cut short (libpng: ") + message + ")");
+      },
+      [](png_structp, const char*) {});
+  png_infop info = png_create_info_struct(png);
+};
+
+void choose_conversions(const Decoder& decoder) {
+  const int type = png_get_color_type(decoder.png, decoder.info);
+  const int bits = png_get_bit_depth(decoder.png, decoder.info);
+  if (type == PNG_COLOR_TYPE_PALETTE) {
+    png_set_palette_to_rgb(decoder.png);
+    png_set_strip_alpha(decoder.png);
+  } else if (type != PNG_COLOR_TYPE_GRAY) {
+    png_set_strip_16(decoder.png);
+  } else if (bits == 1) {
+    png_set_packing(decoder.png);
+  } else if (bits < 8) {
+    png_set_expand_gray_1_2_4_to_8(decoder.png);
+  }
+  png_set_interlace_handling(decoder.png);
+  png_read_update_info(decoder.png, decoder.info);
+}
+
+}  // namespace
+
+StoredImage read_png(const std::filesystem::path& file) {
+  const std::unique_ptr<FILE, int (*)(FILE*)> stream(std::fopen(file.c_str(), "rbe"), std::fclose);
+  if (!stream) throw InputError(std::generic_category().message(errno));
+  const Decoder decoder;
+  if (decoder.info == nullptr) throw std::bad_alloc();
+  png_init_io(decoder.png, stream.get());
+  png_read_info(decoder.png, decoder.info);
+  choose_conversions(decoder);
+
+  const int64_t height = png_get_image_height(decoder.png, decoder.info);
+  const int64_t width = png_get_image_width(decoder.png, decoder.info);
+  StoredImage image{.layout = {{1, height, width}, {.dimensions = 2}, {}},
+                    .channels = png_get_channels(decoder.png, decoder.info)};
+  image.allocate();
+  const bool wide = png_get_bit_depth(decoder.png, decoder.info) == 16;
+  const SampleCoding coding{wide ? SampleType::kUint16 : SampleType::kUint8, wide, image.channels};
+  const int64_t size = sample_bytes(coding.type);
+  Buffer<char> samples(image.voxels.size() * size);
+  std::vector<png_bytep> rows(height);
+  for (int64_t y = 0; y < height; ++y) {
+    rows[y] = reinterpret_cast<png_bytep>(&samples[y * width * image.channels * size]);
+  }
+  png_read_image(decoder.png, rows.data());
+  for (int64_t channel = 0; channel < image.channels; ++channel) {
+    decode_samples(&samples[channel * size], coding,
+                   std::span(&image.voxels[channel * height * width], height * width));
+  }
+  if (image.channels % 2 == 0) image.opaque_alpha = 255;
+  return image;
+}
+
+}  // namespace tileseg

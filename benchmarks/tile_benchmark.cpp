@@ -1,6 +1,7 @@
 // Times one 128^3 tile of the standard network on ATen and on the tuned backend, in one run.
 //
-// usage: tileseg_tile_benchmark [REPEATS]
+// usage: tileseg_tile_benchmark [REPEATS [INSTRUCTION_SET]]
+// With an instruction set, or "auto", only the tuned backend runs.
 #include <algorithm>
 #include <chrono>
 #include <fstream>
@@ -71,6 +72,16 @@ int main(int argc, char** argv) try {
       << "One 128^3 tile, 32 to 320 features, 6 stages, 25 classes; median of " << repeats << " on "
       << processor_name() << "\n\n"
       << "| Backend | Seconds | Times faster than ATen | Labels as ATen's |\n|---|---|---|---|\n";
+  if (argc > 2) {
+    const std::vector<InstructionSet> sets = available_instruction_sets();
+    const std::string name = argv[2];
+    const auto set = std::ranges::find_if(
+        sets, [&](auto each) { return name == "auto" || name == to_string(each); });
+    if (set == sets.end()) throw OptionError("this processor or build cannot run " + name);
+    const Timing timing = time_tile(model, scan, {.instruction_set = *set}, repeats);
+    std::cout << "| " << timing.backend << " | " << timing.seconds << " | | |\n";
+    return 0;
+  }
   const Timing reference = time_tile(model, scan, {.backend = Backend::kAten}, repeats);
   print_row(reference, reference);
   for (const InstructionSet set : available_instruction_sets()) {

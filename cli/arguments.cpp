@@ -114,13 +114,30 @@ void add_compute_options(CLI::App& app, PredictCommand& command, std::string& de
          "--not_on_device", [&options] { options.memory_policy = MemoryPolicy::kHost; },
          "The same as --memory_policy host")
       ->excludes(policy);
+  app.add_option("--threads", command.threads,
+                 "Threads that compute (default: the cores available)")
+      ->check(CLI::Range(1, 4096).description(""));
+  // Single letters are powers of two, as for Slurm and Docker.
+  const std::map<std::string, double> units{{"MB", 1e6},     {"GB", 1e9},     {"TB", 1e12},
+                                            {"MiB", 0x1p20}, {"GiB", 0x1p30}, {"TiB", 0x1p40},
+                                            {"M", 0x1p20},   {"G", 0x1p30},   {"T", 0x1p40}};
+  app.add_option_function<double>(
+         "--memory_limit",
+         [&command](double bytes) { command.batch.memory_limit = static_cast<int64_t>(bytes); },
+         "Such as 2.5GB (default: the cgroup's or the machine's memory)")
+      ->transform(CLI::AsNumberWithUnit(units, CLI::AsNumberWithUnit::UNIT_REQUIRED |
+                                                   CLI::AsNumberWithUnit::CASE_INSENSITIVE)
+                      .description(""))
+      ->check(CLI::Range(1e6, 1e18).description(""))
+      ->type_name("SIZE");
   app.add_option("--npp", command.batch.readers, "Cases read ahead of the network (1)")
       ->envname("nnUNet_npp");
   app.add_option("--nps", command.batch.writers, "Cases written behind it (1)")
       ->envname("nnUNet_nps");
 
   app.option_defaults()->group("Messages");
-  app.add_flag("--verbose", command.verbose, "Print each case's shapes and tiles");
+  app.add_flag("--dry_run", command.dry_run, "Only print bounds on tiles, passes and memory");
+  app.add_flag("--verbose", command.verbose, "Print each case's shapes, tiles and times");
   app.add_flag_callback(
       "--disable_progress_bar", [&command] { command.show_progress = false; },
       "Print only a line for each finished case");

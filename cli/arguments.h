@@ -16,6 +16,8 @@ struct PredictCommand {
   LoadOptions load;
   PredictorOptions predictor;
   BatchOptions batch;
+  int threads = 0;  ///< 0: as many as are available.
+  bool dry_run = false;
   bool verbose = false;
   bool show_progress = true;
 };

@@ -6,6 +6,7 @@
 #include "arguments.h"
 #include "progress.h"
 #include "tileseg/inspect.h"
+#include "tileseg/resources.h"
 
 namespace tileseg::cli {
 namespace {
@@ -22,17 +23,46 @@ std::filesystem::path model_folder_of(const PredictCommand& command) {
   return find_model_folder(results, command.model_name);
 }
 
+/// Returns the exit status.
+int print_plan(const BatchPlan& plan) {
+  int status = 0;
+  int64_t tiles = 0;
+  int64_t passes = 0;
+  for (const CasePlan& each : plan.cases) {
+    const bool too_large = each.peak_bytes > plan.memory_limit;
+    if (too_large || !each.error.empty()) status = kSomeCaseFailed;
+    if (!each.error.empty()) {
+      std::cerr << "error: " << each.error << '\n';
+    } else if (each.skipped) {
+      std::cout << each.name << ": skipped, already there\n";
+    } else {
+      std::cout << each.name << ": at most " << each.tiles << " tiles, " << each.passes
+                << " passes, " << gigabytes(each.peak_bytes)
+                << (too_large ? ", which is over the limit\n" : "\n");
+    }
+    tiles += each.tiles;
+    passes += each.passes;
+  }
+  std::cout << "In all: at most " << tiles << " tiles, " << passes << " passes, "
+            << gigabytes(plan.peak_bytes) << "\nThe memory limit is "
+            << gigabytes(plan.memory_limit) << "; cases in flight: " << plan.cases_at_once << '\n';
+  return status;
+}
+
 int run(const PredictCommand& command) {
   command.predictor.check();
   command.batch.check();
+  set_thread_count(command.threads > 0 ? command.threads
+                                       : std::min(thread_count(), available_resources().cores));
   const ModelFolder model = load_model_folder(model_folder_of(command), command.load);
   for (const std::string& warning : model.warnings) std::cerr << "warning: " << warning << '\n';
   Predictor predictor(model.model, command.predictor);
   std::cout << model.configuration << (model.folds.size() == 1 ? ", fold" : ", folds");
   for (const std::string& fold : model.folds) std::cout << ' ' << fold;
   std::cout << ", on " << to_string(command.predictor.device) << ", " << predictor.backend_name()
-            << '\n'
+            << ", threads: " << thread_count() << '\n'
             << std::flush;
+  if (command.dry_run) return print_plan(plan_batch(model, predictor, command.batch));
 
   ProgressPrinter printer(command.show_progress, command.verbose);
   const std::vector<CaseResult> results =

@@ -11,18 +11,22 @@ add_library(tileseg_io STATIC
   src/batch.cpp
   src/case_run.cpp
   src/cases.cpp
+  src/memory_budget.cpp
   src/orientation.cpp
   src/probability_file.cpp
   src/properties_file.cpp
+  src/resources.cpp
   src/scan.cpp
   src/staged_files.cpp
+  src/formats/compressed_data.cpp
   src/formats/formats.cpp
   src/formats/itk_formats.cpp
   src/formats/nifti.cpp
   src/formats/nifti_geometry.cpp
   src/formats/png.cpp
   src/formats/stored_image.cpp
-  src/formats/tiff.cpp)
+  src/formats/tiff.cpp
+  src/formats/tiff_description.cpp)
 add_library(tileseg::io ALIAS tileseg_io)
 target_include_directories(tileseg_io PUBLIC include PRIVATE src)
 target_include_directories(tileseg_io SYSTEM PRIVATE ${ITK_INCLUDE_DIRS})

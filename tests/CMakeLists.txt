@@ -27,7 +27,7 @@ tileseg_add_tests(models
   SOURCES models/checkpoint_test.cpp models/model_folder_test.cpp models/pickle_test.cpp
   LIBRARIES tileseg_models nlohmann_json::nlohmann_json tileseg_libzip)
 tileseg_add_tests(io
-  SOURCES io/batch_test.cpp io/parity_test.cpp io/scan_test.cpp
+  SOURCES io/batch_test.cpp io/memory_test.cpp io/parity_test.cpp io/scan_test.cpp
   LIBRARIES tileseg_io tileseg_libzip PNG::PNG TIFF::TIFF)
 target_include_directories(io_tests PRIVATE ${PROJECT_SOURCE_DIR}/models/src)
 tileseg_add_tests(cli SOURCES cli/command_line_test.cpp LIBRARIES tileseg_io)

@@ -74,6 +74,15 @@ Prediction Predictor::predict(const PreparedScan& scan, const Request& request) 
           result.report};
 }
 
+Estimate Predictor::estimate(const Shape& shape, const Spacing& spacing) const {
+  return window_->estimate(plan_preparation(model(), {shape, spacing}, {{}, shape}));
+}
+
+Estimate Predictor::estimate(const PreparedScan& scan) const {
+  return window_->estimate(EngineAccess::volume(scan));
+}
+
+int64_t Predictor::working_bytes() const { return window_->working_bytes(); }
 const Model& Predictor::model() const { return window_->model(); }
 const PredictorOptions& Predictor::options() const { return window_->options(); }
 std::string Predictor::backend_name() const { return window_->backend_name(); }

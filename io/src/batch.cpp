@@ -53,8 +53,15 @@ void BatchOptions::check() const {
     throw OptionError("parts count from 0, so there is no part " + std::to_string(part) + " of " +
                       std::to_string(parts));
   }
+  if (memory_limit < 0) throw OptionError("the memory limit cannot be negative");
   if (readers < 0 || writers < 0)
     throw OptionError("the numbers of readers and writers cannot be negative");
+}
+
+BatchPlan plan_batch(const ModelFolder& model, const Predictor& predictor,
+                     const BatchOptions& options) {
+  options.check();
+  return MemoryBudget(find_cases(model, options), model, predictor, options).plan();
 }
 
 std::vector<CaseResult> predict_batch(const ModelFolder& model, Predictor& predictor,
@@ -63,6 +70,7 @@ std::vector<CaseResult> predict_batch(const ModelFolder& model, Predictor& predi
   options.check();
   const std::vector<Case> cases = find_cases(model, options);
   set_up_output(model, options);
+  const MemoryBudget budget(cases, model, predictor, options);
   if (callbacks.on_start) callbacks.on_start(std::ssize(cases));
 
   using Run = std::shared_ptr<CaseRun>;
@@ -77,7 +85,8 @@ std::vector<CaseResult> predict_batch(const ModelFolder& model, Predictor& predi
   };
 
   const auto start = [&](tbb::flow_control& flow) -> Run {
-    if (next < cases.size()) return std::make_shared<CaseRun>(cases[next++], model, options);
+    if (const size_t index = next++; index < cases.size())
+      return std::make_shared<CaseRun>(cases[index], index, model, budget, options);
     flow.stop();
     return nullptr;
   };
@@ -102,7 +111,7 @@ std::vector<CaseResult> predict_batch(const ModelFolder& model, Predictor& predi
     results.push_back(run->result());
     if (callbacks.on_result) callbacks.on_result(results.back());
   };
-  tbb::parallel_pipeline(size_t{1} + options.readers + options.writers,
+  tbb::parallel_pipeline(budget.plan().cases_at_once,
                          tbb::make_filter<void, Run>(filter_mode::serial_in_order, start) &
                              tbb::make_filter<Run, Run>(mode_for(options.readers), read) &
                              tbb::make_filter<Run, Run>(filter_mode::serial_in_order, predict) &

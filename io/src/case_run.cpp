@@ -9,19 +9,18 @@ namespace tileseg {
 
 namespace fs = std::filesystem;
 
-CaseRun::CaseRun(Case files, const ModelFolder& model, const BatchOptions& options)
+CaseRun::CaseRun(Case files, size_t index, const ModelFolder& model, const MemoryBudget& budget,
+                 const BatchOptions& options)
     : files_(std::move(files)),
+      index_(index),
       model_(model),
+      budget_(budget),
       save_probabilities_(options.save_probabilities),
-      result_{.name = files_.name, .output = files_.output, .error = files_.problem} {
-  std::error_code unreadable;
-  const auto exists = [&](const fs::path& file) { return fs::is_regular_file(file, unreadable); };
-  const bool done =
-      exists(files_.output) && (!save_probabilities_ || exists(files_.beside_output(".npz")));
-  const bool skipped = files_.problem.empty() && options.continue_prediction && done;
-  if (skipped) result_.status = CaseResult::Status::kSkipped;
-  stopped_ = skipped || !files_.problem.empty();
-}
+      stopped_(files_.done || !budget.plan().cases[index].error.empty()),
+      result_{.name = files_.name,
+              .output = files_.output,
+              .status = files_.done ? CaseResult::Status::kSkipped : CaseResult::Status::kFailed,
+              .error = budget.plan().cases[index].error} {}
 
 void CaseRun::step(bool name_the_input, const std::function<void()>& work) {
   if (stopped_) return;
@@ -40,12 +39,13 @@ void CaseRun::step(bool name_the_input, const std::function<void()>& work) {
 }
 
 void CaseRun::read() {
+  step(true, [&] { budget_.require_room_to_prepare(index_); });
   step(false, [&] {
     scan_ = read_scan(files_.inputs, model_.reader, std::ssize(model_.model.pipeline().channels));
     result_.warnings = scan_.warnings;
     result_.scan_shape = scan_.image.shape;
     if (!files_.previous_stage.empty()) previous_stage_ = read_labels(files_.previous_stage, scan_);
-    require_writable_as(files_.output, scan_.geometry->stored.shape);
+    require_writable_as(files_.output, scan_.geometry->stored);
   });
 }
 
@@ -57,6 +57,7 @@ void CaseRun::prepare() {
     result_.resampled_shape = prepared_->resampled_shape();
     scan_.image.voxels = {};
     previous_stage_.reset();
+    budget_.require_room_to_predict(*prepared_, result_.scan_shape);
   });
 }
 

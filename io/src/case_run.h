@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "cases.h"
+#include "memory_budget.h"
 #include "probability_file.h"
 #include "scan_geometry.h"
 
@@ -13,7 +14,9 @@ namespace tileseg {
 /// result records, the later ones do nothing.
 class CaseRun {
  public:
-  CaseRun(Case files, const ModelFolder& model, const BatchOptions& options);
+  /// `index` is the case's place among those of `budget`.
+  CaseRun(Case files, size_t index, const ModelFolder& model, const MemoryBudget& budget,
+          const BatchOptions& options);
 
   void read();
   /// Does nothing the second time, so it can be called early where that pays.
@@ -28,9 +31,11 @@ class CaseRun {
   void step(bool name_the_input, const std::function<void()>& work);
 
   Case files_;
+  size_t index_;
   const ModelFolder& model_;
+  const MemoryBudget& budget_;
   bool save_probabilities_;
-  bool stopped_ = false;
+  bool stopped_;
   CaseResult result_;
 
   Scan scan_;

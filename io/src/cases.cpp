@@ -32,13 +32,19 @@ struct ImageFile {
   ImageName name;
 };
 
+bool is_file(const fs::path& path) {
+  std::error_code unreadable;
+  return fs::is_regular_file(path, unreadable);
+}
+
 bool is_folder(const fs::path& path) {
   std::error_code unreadable;
   return fs::is_directory(path, unreadable);
 }
 
 /// The folder's images, sorted: pictures for a model of pictures, else the other formats. Of two
-/// files that differ only in their ending, the one with the model's ending counts.
+/// numbered files that differ only in their ending, the model's ending counts, as in nnU-Net.
+/// Without a number, one may be the other's mask, so both stay and the case fails.
 std::vector<ImageFile> list_images(const fs::path& folder, const ImageName& model_format) {
   std::vector<ImageFile> images;
   std::error_code error;
@@ -53,7 +59,8 @@ std::vector<ImageFile> list_images(const fs::path& folder, const ImageName& mode
   std::ranges::sort(images, {}, &ImageFile::path);
   std::set<std::string> preferred;
   for (const ImageFile& image : images) {
-    if (image.name.ending == model_format.ending) preferred.insert(image.name.stem);
+    if (image.name.ending == model_format.ending && channel_number(image.name.stem))
+      preferred.insert(image.name.stem);
   }
   std::erase_if(images, [&](const ImageFile& image) {
     return image.name.ending != model_format.ending && preferred.contains(image.name.stem);
@@ -66,8 +73,8 @@ void order_channels(Case& found, const std::multimap<int, fs::path>& files, size
   for (const auto& entry : files) found.inputs.push_back(entry.second);
   const std::string first = found.inputs.front();
   if (files.size() > 1 && files.contains(-1)) {
-    found.problem =
-        first + " and " + found.inputs[1].filename().string() + " would write one result";
+    found.problem = first + " and " + found.inputs[1].filename().string() +
+                    " would write one result; remove or rename one";
     return;
   }
   for (size_t channel = 0; channel < files.size() && !files.contains(-1); ++channel) {
@@ -106,22 +113,45 @@ std::vector<Case> group_into_cases(const std::vector<ImageFile>& images, size_t 
   return cases;
 }
 
-std::vector<Case> find_inputs(const ModelFolder& model, const fs::path& input) {
+/// For a run that continues in its own input folder: `a.nii.gz` beside `a_0000` is a result.
+void drop_results(std::vector<ImageFile>& images, const ImageName& model_format) {
+  std::set<std::string> stems;
+  for (const ImageFile& image : images) stems.insert(image.name.stem);
+  std::erase_if(images, [&](const ImageFile& image) {
+    return image.name.ending == model_format.ending &&
+           stems.contains(image.name.stem + channel_suffix(0));
+  });
+}
+
+/// One scan's output with an ending like `.nii.zg` is more likely a slip than a new folder.
+void refuse_mistyped_ending(const BatchOptions& options) {
+  const std::string ending = options.output.extension();
+  if (ending.size() > 1 && std::isalpha(static_cast<unsigned char>(ending[1])) != 0 &&
+      !is_folder(options.input) && !is_folder(options.output) && !writes_single_file(options)) {
+    throw OptionError(options.output.string() + ": its ending is none of " + known_endings() +
+                      "; for a folder, end the name with /");
+  }
+}
+
+std::vector<Case> find_inputs(const ModelFolder& model, const BatchOptions& options) {
+  const fs::path& input = options.input;
+  std::error_code unreadable;
   const auto model_format = parse_image_name(model.file_ending);
   if (!model_format) {
     throw OptionError("the model's file ending '" + model.file_ending + "' is none of " +
                       known_endings());
   }
   if (is_folder(input)) {
-    std::vector<Case> cases =
-        group_into_cases(list_images(input, *model_format), model.model.pipeline().channels.size());
+    std::vector<ImageFile> images = list_images(input, *model_format);
+    if (options.continue_prediction && fs::equivalent(input, options.output, unreadable))
+      drop_results(images, *model_format);
+    std::vector<Case> cases = group_into_cases(images, model.model.pipeline().channels.size());
     if (cases.empty()) {
       throw InputError(input.string() + ": there are no images in it, such as case_0000" +
                        model.file_ending);
     }
     return cases;
   }
-  std::error_code unreadable;
   if (!fs::exists(input, unreadable))
     throw InputError(input.string() + ": there is no such file or folder");
   const auto name = parse_image_name(input);
@@ -177,7 +207,8 @@ bool writes_single_file(const BatchOptions& options) {
 }
 
 std::vector<Case> find_cases(const ModelFolder& model, const BatchOptions& options) {
-  std::vector<Case> cases = find_inputs(model, options.input);
+  std::vector<Case> cases = find_inputs(model, options);
+  refuse_mistyped_ending(options);
   check_previous_stage(model, options, cases.size());
   const bool single_file = writes_single_file(options);
   if (single_file && cases.size() > 1) {
@@ -194,6 +225,10 @@ std::vector<Case> find_cases(const ModelFolder& model, const BatchOptions& optio
   protect_inputs(cases);
   std::vector<Case> part;
   for (size_t i = options.part; i < cases.size(); i += options.parts) part.push_back(cases[i]);
+  for (Case& each : part) {
+    each.done = options.continue_prediction && each.problem.empty() && is_file(each.output) &&
+                (!options.save_probabilities || is_file(each.beside_output(".npz")));
+  }
   return part;
 }
 

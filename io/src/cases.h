@@ -11,6 +11,7 @@ struct Case {
   std::filesystem::path previous_stage;
   std::filesystem::path output;
   std::string problem;  ///< If not empty, why the case cannot run.
+  bool done = false;    ///< Its results exist and are to be kept.
 
   /// The output with another ending, such as ".npz".
   std::filesystem::path beside_output(const std::string& ending) const;

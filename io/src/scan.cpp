@@ -95,14 +95,32 @@ bool is_tiff(const fs::path& file) {
   return name && name->format == Format::kTiff;
 }
 
-View read_view(const fs::path& file, ImageReader reader) {
+void view_as_picture(View& view, const fs::path& file) {
+  // scikit-image takes the three or four pages of a grey TIFF for colours.
+  Shape& shape = view.geometry.stored.shape;
+  if (view.image.channels == 1 && (shape[0] == 3 || shape[0] == 4) && is_tiff(file)) {
+    std::swap(shape[0], view.image.channels);
+  }
+  if (shape[0] > 1) throw InputError("it is a volume, but the model takes 2D pictures");
+  view.geometry.spacing = {kPlaneDistance, 1, 1};
+}
+
+/// Gives a TIFF stack the spacing from the file beside it.
+void add_stack_spacing(ScanGeometry& geometry, const fs::path& file,
+                       std::vector<std::string>& warnings) {
+  if (geometry.reader != ImageReader::kTiff3D || !is_tiff(file)) return;
+  geometry.spacing_file = spacing_file(file, true);
+  geometry.spacing = read_tiff_spacing(geometry.spacing_file, warnings);
+  std::ranges::reverse_copy(geometry.spacing, geometry.stored.frame.spacing.begin());
+}
+
+View read_view(const fs::path& file, ImageReader reader, Extent extent = Extent::kWhole) {
   const bool natural = reader == ImageReader::kNaturalImage2D;
-  View view{read_image(file, natural ? PngValues::kScikitImage : PngValues::kItk), {}};
+  View view{read_image(file, natural ? PngValues::kScikitImage : PngValues::kItk, extent), {}};
   view.geometry = {reader, view.image.layout, view.image.layout.frame, {}, {}};
   try {
     if (natural) {
-      if (view.shape()[0] > 1) throw InputError("it is a volume, but the model takes 2D pictures");
-      view.geometry.spacing = {kPlaneDistance, 1, 1};
+      view_as_picture(view, file);
     } else if (reader == ImageReader::kTiff3D) {
       view_as_stack(view);
     } else if (is_tiff(file)) {
@@ -206,10 +224,7 @@ Scan read_scan(const std::vector<fs::path>& files, ImageReader reader, int64_t c
   }
 
   ScanGeometry geometry = views.front().geometry;
-  if (reader == ImageReader::kTiff3D && is_tiff(files.front())) {
-    geometry.spacing = read_tiff_spacing(spacing_file(files.front(), true), scan.warnings);
-    std::ranges::reverse_copy(geometry.spacing, geometry.stored.frame.spacing.begin());
-  }
+  add_stack_spacing(geometry, files.front(), scan.warnings);
   scan.geometry = std::make_shared<ScanGeometry>(geometry);
   scan.image = {channels, views.front().shape(), geometry.spacing, views.front().image.voxels};
   if (views.size() > 1) {
@@ -219,6 +234,12 @@ Scan read_scan(const std::vector<fs::path>& files, ImageReader reader, int64_t c
       next = std::ranges::copy(std::exchange(view.image.voxels, {}), next).out;
   }
   return scan;
+}
+
+ScanHeader read_scan_header(const fs::path& file, ImageReader reader) {
+  View view = read_view(file, reader, Extent::kHeader);
+  add_stack_spacing(view.geometry, file, view.image.warnings);
+  return {view.shape(), view.geometry.spacing, view.image.buffer_bytes_per_value};
 }
 
 LabelMap read_labels(const fs::path& file, const Scan& scan) {
@@ -238,12 +259,14 @@ LabelMap read_labels(const fs::path& file, const Scan& scan) {
 
 void stage_labels(StagedFiles& files, const fs::path& file, const LabelMap& labels,
                   const ScanGeometry& geometry) {
-  require_writable_as(file, geometry.stored.shape);
+  require_writable_as(file, geometry.stored);
   if (labels.shape != geometry.to_reader.apply(geometry.stored.shape) ||
       labels.voxels.size() != voxel_count(labels.shape)) {
     throw OutputError(file.string() + ": the labels do not have the scan's shape");
   }
-  if (geometry.reader == ImageReader::kTiff3D && is_tiff(file)) {
+  std::error_code absent;
+  if (geometry.reader == ImageReader::kTiff3D && is_tiff(file) &&
+      !fs::equivalent(spacing_file(file, false), geometry.spacing_file, absent)) {
     files.write_text(spacing_file(file, false),
                      nlohmann::json{{"spacing", geometry.spacing}}.dump(4));
   }

@@ -12,10 +12,20 @@ struct ScanGeometry {
   ImageLayout stored;
   Frame frame;  ///< Of the stored voxels, as the reader's library sees it.
   AxisMap to_reader;
-  Spacing spacing{};  ///< The image's.
+  Spacing spacing{};                   ///< The image's.
+  std::filesystem::path spacing_file;  ///< Where that of a TIFF stack was looked for.
 
   Frame reoriented_frame() const { return to_reader.apply(frame, stored.shape); }
 };
+
+struct ScanHeader {
+  Shape shape{};  ///< Along the reader's axes, as is `spacing`.
+  Spacing spacing{};
+  int64_t buffer_bytes_per_value = 0;  ///< What reading takes beside the values.
+};
+
+/// What read_scan would find, from the header of a scan's first file.
+ScanHeader read_scan_header(const std::filesystem::path& file, ImageReader reader);
 
 /// write_labels, as one of several files that appear together.
 void stage_labels(StagedFiles& files, const std::filesystem::path& file, const LabelMap& labels,

@@ -128,6 +128,8 @@ TEST_F(CommandLine, AWrongCallOrModelIsStatus2) {
       {predict({"-device", "mps"}), "mps"},
       {predict({"-device", "cuda:99"}), "cuda:99"},
       {predict({"--memory_policy", "disk"}), "disk"},
+      {predict({"--threads", "0"}), "--threads"},
+      {predict({"--memory_limit", "8"}), "unit"},
       {predict({"-part_id", "1"}), "part 1"}};
   for (const auto& [arguments, named] : calls) {
     EXPECT_EQ(run(arguments), 2) << named;
@@ -142,6 +144,17 @@ TEST_F(CommandLine, AFailedCaseIsStatus1) {
   EXPECT_EQ(run(predict()), 1);
   EXPECT_THAT(errors(), HasSubstr("bad_0000.nii.gz"));
   EXPECT_THAT(printed(), HasSubstr("1 written, 0 skipped, 1 failed"));
+}
+
+TEST_F(CommandLine, ADryRunWritesNothingAndALimitRefuses) {
+  EXPECT_EQ(run(predict({"--dry_run", "--threads", "3", "--memory_limit", "2.5GB"})), 0)
+      << errors();
+  EXPECT_THAT(printed(), testing::AllOf(HasSubstr("threads: 3"),
+                                        HasSubstr("scan: at most 18 tiles, 288 passes"),
+                                        HasSubstr("limit is 2.50 GB")));
+  EXPECT_FALSE(fs::exists(folder_ / "out"));
+  EXPECT_EQ(run(predict({"--memory_limit", "10M"})), 1);
+  EXPECT_THAT(errors(), testing::ContainsRegex("scan_0000.nii.gz: the case needs [0-9.]+ GB"));
 }
 
 TEST_F(CommandLine, DrawsABarOnlyOnATerminal) {

@@ -1,5 +1,4 @@
 // One suite over every backend and instruction set.
-#include <ATen/Parallel.h>
 
 #include "support/checks.h"
 #include "support/tensors.h"
@@ -188,16 +187,36 @@ TEST_P(EveryBackend, RepeatsItsResult) {
 }
 
 TEST_P(EveryBackend, RunsOnMoreThreadsThanItWasBuiltWith) {
-  const int before = at::get_num_threads();
+  const int before = thread_count();
   const Model model =
       make_model({.patch = {8, 16, 16}, .stages = {{.features = 16, .stride = kOne}, {112}}});
   const Image scan = random_image(1, {8, 16, 16});
   Predictor predictor(model, options());
   const Prediction usual = predictor.predict(scan, {.probabilities = true});
-  at::set_num_threads(before + 3);
+  set_thread_count(before + 3);
   const Prediction crowded = predictor.predict(scan, {.probabilities = true});
-  at::set_num_threads(before);
+  set_thread_count(before);
   EXPECT_LE(largest_difference(crowded.probabilities, usual.probabilities), tolerance());
+}
+
+TEST(TunedBackend, GivesTheSameBytesWithAnyNumberOfThreads) {
+  if (available_instruction_sets().empty()) GTEST_SKIP() << "this build has no tuned backend";
+  const Model model =
+      make_model({.patch = {16, 24, 24},
+                  .stages = {{.features = 32, .stride = kOne}, {64}, {128}},
+                  .residual = true,
+                  .pipeline = {.spacing = {0.9, 1.1, 1},
+                               .channels = {{.scheme = Normalization::Scheme::kZScore}},
+                               .logit_resampling = {.all_axes = Interpolation::kSpline1}}});
+  const Image scan = random_image(1, {20, 30, 24});
+  const int before = thread_count();
+  std::vector<Buffer<float>> results;
+  for (const int threads : {1, 2, 5, 24}) {
+    set_thread_count(threads);
+    results.push_back(Predictor(model).predict(scan, {.probabilities = true}).probabilities);
+    EXPECT_EQ(largest_difference(results.back(), results.front()), 0) << threads;
+  }
+  set_thread_count(before);
 }
 
 INSTANTIATE_TEST_SUITE_P(Runners, EveryBackend, testing::ValuesIn(all_runners()),

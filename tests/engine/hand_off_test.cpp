@@ -254,6 +254,16 @@ TEST_P(Placement, LogitsFallBackTooAndTheNextCaseDoesNot) {
   expect_mutable(logits);
 }
 
+TEST_P(Placement, AFailedAllocationInsideACudaLibraryFallsBack) {
+  const auto no_handle = [] {
+    TORCH_CHECK(false,
+                "CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`");
+  };
+  EXPECT_TRUE(window(MemoryPolicy::kDevice, failing_backend(no_handle))
+                  .segment(volume_, {})
+                  .report.fell_back_to_host);
+}
+
 TEST_P(Placement, NoOtherErrorFallsBack) {
   SlidingWindow broken =
       window(MemoryPolicy::kDevice, failing_backend([] { TORCH_CHECK(false, "broken"); }));

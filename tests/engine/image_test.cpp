@@ -13,12 +13,11 @@ Image filled_image(const Shape& shape, float value) {
   return image;
 }
 
-std::vector<float> resampled_line(const std::vector<float>& values, int64_t size,
-                                  Interpolation method) {
+std::vector<float> resampled_line(std::vector<float> values, int64_t size, Interpolation method) {
   std::vector<float> result(size);
   resample(plan_resampling({.all_axes = method}, {{1, 1, std::ssize(values)}, {1, 1, 1}},
                            {{1, 1, size}, {1, 1, 1}}),
-           values.data(), result.data());
+           Buffer<float>(std::span(values)), result.data());
   return result;
 }
 

@@ -78,6 +78,21 @@ TEST(Predictor, ACascadeNeedsLabelsOfItsPreviousStage) {
   EXPECT_THROW(PreparedScan(model, scan, &labels), InputError);
 }
 
+TEST(Predictor, EstimatesFromShapesAloneAndNotByClassesTimesVolume) {
+  const Predictor predictor(
+      make_model({.classes = 118,
+                  .patch = {4, 8, 8},
+                  .stages = {{.features = 4, .stride = {1, 1, 1}}, {4}},
+                  .folds = 3,
+                  .pipeline = {.logit_resampling = {.all_axes = Interpolation::kSpline1},
+                               .mirror_axes = {0, 2}}}));
+  const Estimate shorter = predictor.estimate({10, 12, 12}, {1, 1, 1});
+  EXPECT_EQ(shorter.tiles, 4 * 2 * 2);
+  EXPECT_EQ(shorter.passes, shorter.tiles * 3 * 4);
+  const Estimate longer = predictor.estimate({100, 12, 12}, {1, 1, 1});
+  EXPECT_LE(longer.predicting_bytes - shorter.predicting_bytes, 16 * 90 * 12 * 12);
+}
+
 TEST(Options, AreChecked) {
   for (const double step : {0.0, 1.01, std::nan("")}) {
     EXPECT_THROW(PredictorOptions{.step_size = step}.check(), OptionError);

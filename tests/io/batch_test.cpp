@@ -95,6 +95,26 @@ TEST_F(Batch, NeverOverwritesAnInput) {
   EXPECT_EQ(read_file(folder_ / "in/a.nii.gz"), before);
 }
 
+TEST_F(Batch, NeverTakesItsOwnResultForAScan) {
+  add_inputs({"a_0000.nii.gz", "b.nii"});
+  options_.output = options_.input;
+  EXPECT_THAT(run(), ElementsAre("a", "b"));
+  options_.continue_prediction = true;
+  EXPECT_THAT(run(), ElementsAre("a skipped", "b failed"));
+  options_.output = folder_ / "out";
+  EXPECT_THAT(run(), ElementsAre("a failed", "b failed"));
+}
+
+TEST_F(Batch, LeavesAnInputsSpacingFileAlone) {
+  use_fixture("tiff_stack");
+  options_.input = folder_.copy(fixture_ / "in/scan_0000.tif", "s.tif");
+  options_.output = folder_ / "s.tiff";
+  const std::string notes = R"({"spacing": [1, 1, 1], "stain": "DAPI"})";
+  write_file(folder_ / "s.json", notes);
+  EXPECT_THAT(run(), ElementsAre("s"));
+  EXPECT_EQ(read_file(folder_ / "s.json"), notes);
+}
+
 TEST_F(Batch, WritesOneFileAndNothingElse) {
   add_inputs({"a_0000.nii.gz"});
   options_.input /= "a_0000.nii.gz";
@@ -103,6 +123,8 @@ TEST_F(Batch, WritesOneFileAndNothingElse) {
   EXPECT_THAT(names_in(folder_ / "out"), ElementsAre("mask.nrrd"));
   options_.output.replace_extension("png");
   EXPECT_THAT(run(), ElementsAre("a failed"));
+  options_.output.replace_extension("nii.zg");
+  EXPECT_THROW(run(), OptionError);
 }
 
 TEST_F(Batch, RefusesAWholeBatchThatCannotWork) {

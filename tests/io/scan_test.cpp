@@ -103,7 +103,8 @@ class EveryFormat : public testing::TestWithParam<std::string> {
   fs::path file_ = folder_ / ("mask." + GetParam());
   Scan scan_ =
       is_flat() ? read_one(fixture("grey_bmp") / "in/scan_0000.bmp", ImageReader::kNaturalImage2D)
-                : read_one(fixture("itk_reorient") / "in/scan_0000.nii.gz");
+                : read_one(has_directions() ? fixture("itk_reorient") / "in/scan_0000.nii.gz"
+                                            : fixture("gipl") / "in/scan_0000.gipl");
 };
 
 TEST_P(EveryFormat, KeepsLabelsAndGeometry) {
@@ -129,6 +130,63 @@ TEST_P(EveryFormat, RefusesAFileThatIsCutShort) {
     EXPECT_THAT(message_of<InputError>([&] { read_image(file_); }), HasSubstr(file_.string()))
         << size;
   }
+}
+
+TEST(CompressedFormats, RefuseDamageAnywhereInTheData) {
+  const TemporaryFolder folder;
+  const Scan scan = read_one(fixture("nearest") / "in/scan_0000.nii.gz");
+  LabelMap noise = counting_labels(scan.image.shape, 2);
+  std::ranges::transform(scan.image.voxels, noise.voxels.begin(),
+                         [](float value) { return static_cast<uint16_t>(value); });
+  for (const char* name : {"a.nii.gz", "a.nrrd", "a.mha"}) {
+    write_labels(folder / name, noise, *scan.geometry);
+    const std::string whole = read_file(folder / name);
+    for (size_t at = whole.size() / 2; at + 20 < whole.size(); at += 97) {
+      write_file(folder / name, std::string(whole).replace(at, 8, 8, '\0'));
+      EXPECT_THROW(read_image(folder / name), InputError) << name << " at " << at;
+    }
+  }
+}
+
+TEST_F(EditedNifti, IsNotWrittenWhereItsOrientationWouldBeLost) {
+  const Scan scan = read_one(file_);
+  EXPECT_THROW(
+      write_labels(folder_ / "a.gipl", counting_labels(scan.image.shape, 2), *scan.geometry),
+      OutputError);
+}
+
+TEST_F(EditedNifti, WarnsWhenALoneSformContradictsPixdim) {
+  put<float>(kSform, {2});
+  EXPECT_THAT(read_one(file_).warnings, ElementsAre(HasSubstr("different spacings")));
+}
+
+TEST(Stacks, MustBeOneVolumeByTheirDescription) {
+  using Stack = std::tuple<std::string, int, int>;  // with its samples and pages
+  for (const auto& [text, samples, pages] :
+       std::vector<Stack>{{"", 1, 5},
+                          {R"({"shape": [1, 6, 14, 13, 1]})", 1, 6},
+                          {R"({"shape": [3, 14, 13]})", 3, 1},
+                          {"ImageJ=1.5\nimages=6\nslices=6\n", 1, 6},
+                          {R"(<OME><Pixels SizeC="3" SizeZ="1" PhysicalSizeZ="4">)", 3, 1}}) {
+    EXPECT_NO_THROW(require_plain_tiff_stack(text, samples, pages)) << text;
+  }
+  for (const auto& [text, samples, pages] :
+       std::vector<Stack>{{R"({"shape": [6, 2, 14, 13]})", 1, 12},
+                          {R"({"shape": [6, 14, 13]})", 1, 12},
+                          {R"({"shape": [6, 14, 13]})", 1, 1},
+                          {"ImageJ=1.5\nimages=12\nchannels=2\nslices=6\n", 1, 12},
+                          {"ImageJ=1.5\nimages=6\n", 1, 1},
+                          {R"(<OME><Pixels SizeC="2" SizeZ="6" SizeT="1">)", 1, 12}}) {
+    EXPECT_THROW(require_plain_tiff_stack(text, samples, pages), InputError) << text;
+  }
+}
+
+TEST(Pictures, ThreePagesAreColours) {
+  const TemporaryFolder folder;
+  write_tiff(folder / "a.tif", {3, 5, 6}, StoredLabels(counting_labels({3, 5, 6}, 200).voxels));
+  const Image image = read_scan({folder / "a.tif"}, ImageReader::kNaturalImage2D, 3).image;
+  EXPECT_EQ(image.shape, (Shape{1, 5, 6}));
+  EXPECT_EQ(image.voxels[60], 60);
 }
 
 INSTANTIATE_TEST_SUITE_P(Endings, EveryFormat,

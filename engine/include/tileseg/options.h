@@ -34,6 +34,11 @@ enum class InstructionSet : uint8_t { kAuto, kAvx512, kAvx2, kPortable };
 std::vector<InstructionSet> available_instruction_sets();
 std::string to_string(InstructionSet instruction_set);
 
+/// How many threads compute on the CPU: LibTorch's intra-op setting.
+int thread_count();
+/// Changes that setting for the whole process. Best called before a Predictor is made.
+void set_thread_count(int count);
+
 /// Where logits are summed and turned into labels. Tiles always run on the chosen device.
 enum class MemoryPolicy : uint8_t { kAuto, kDevice, kHost };
 

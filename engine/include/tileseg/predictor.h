@@ -59,12 +59,23 @@ struct RunReport {
   MemoryPolicy sums = MemoryPolicy::kHost;
   /// The device ran out of memory, and the case was done again with sums on the host.
   bool fell_back_to_host = false;
+  /// Spent running tiles and adding them to the sums.
+  double network_seconds = 0;
 };
 
 struct Prediction {
   LabelMap labels;
   Buffer<float> probabilities;  ///< (class, z, y, x), if requested.
   RunReport report;
+};
+
+/// Upper bounds for one case. Bytes are host memory; they leave out the scan itself, the weights,
+/// Predictor::working_bytes() and Prediction::probabilities.
+struct Estimate {
+  int64_t tiles = 0;
+  int64_t passes = 0;  ///< Through the network: tiles x folds x mirrors.
+  int64_t preparing_bytes = 0;
+  int64_t predicting_bytes = 0;  ///< With the prepared scan and the labels.
 };
 
 /// Runs one model on one device and owns the memory for that. One call at a time.
@@ -78,6 +89,12 @@ class Predictor {
   Prediction predict(const Image& scan, const Request& request = {});
   /// `scan` must have been prepared for this predictor's model.
   Prediction predict(const PreparedScan& scan, const Request& request = {});
+
+  /// For a scan of which nothing is cropped. Throws InputError.
+  Estimate estimate(const Shape& shape, const Spacing& spacing) const;
+  Estimate estimate(const PreparedScan& scan) const;
+  /// Host memory that the first tile takes and the predictor keeps. On ATen it is approximate.
+  int64_t working_bytes() const;
 
   const Model& model() const;
   const PredictorOptions& options() const;

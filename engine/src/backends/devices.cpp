@@ -14,21 +14,29 @@
 namespace tileseg {
 namespace {
 
-struct GpuCount {
-  int count = 0;
-  std::string why_no_more;
-};
-
 #ifdef TILESEG_WITH_CUDA
 
-GpuCount count_gpus() {
+/// Empty if the GPU can be used.
+std::string why_unusable(int index) {
   int count = 0;
-  if (const cudaError_t status = cudaGetDeviceCount(&count); status != cudaSuccess) {
+  int major = 0;
+  int minor = 0;
+  cudaError_t status = cudaGetDeviceCount(&count);
+  if (status == cudaSuccess && (index < 0 || index >= count))
+    return "CUDA sees " + std::to_string(count) + " GPUs";
+  if (status == cudaSuccess)
+    status = cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, index);
+  if (status == cudaSuccess)
+    status = cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, index);
+  if (status != cudaSuccess) {
     cudaGetLastError();  // clears the error, which would otherwise surface in a later call
-    return {0, cudaGetErrorString(status)};
+    return cudaGetErrorString(status);
   }
-  return {count, "CUDA sees " + std::to_string(count) + " GPUs"};
+  const bool too_old = CUDART_VERSION >= 13000 && 10 * major + minor < 75;
+  return too_old ? "CUDA 13 needs a compute capability of 7.5 or more" : "";
 }
+
+void release_gpu_cache() { c10::cuda::CUDACachingAllocator::emptyCache(); }
 
 int64_t free_gpu_bytes(int index) {
   const c10::cuda::CUDAGuard current(static_cast<c10::DeviceIndex>(index));
@@ -44,9 +52,11 @@ int64_t free_gpu_bytes(int index) {
 
 #else
 
-GpuCount count_gpus() {
-  return {0, "this build has no CUDA; `./run build cuda` makes one that has"};
+std::string why_unusable(int /*index*/) {
+  return "this build has no CUDA; `./run build cuda` makes one that has";
 }
+
+void release_gpu_cache() {}
 
 int64_t free_gpu_bytes(int /*index*/) { return 0; }
 
@@ -68,7 +78,7 @@ Device Device::parse(std::string_view name) {
                     "' is not supported; use cpu, cuda or cuda:N");
 }
 
-Device Device::best() { return count_gpus().count > 0 ? Device{Type::kCuda, 0} : Device{}; }
+Device Device::best() { return why_unusable(0).empty() ? Device{Type::kCuda, 0} : Device{}; }
 
 std::string to_string(const Device& device) {
   return device.type == Device::Type::kCpu ? "cpu" : "cuda:" + std::to_string(device.index);
@@ -76,10 +86,13 @@ std::string to_string(const Device& device) {
 
 void require_device(const Device& device) {
   if (device.type == Device::Type::kCpu) return;
-  if (const GpuCount gpus = count_gpus(); device.index < 0 || device.index >= gpus.count) {
-    throw ComputeError("the device " + to_string(device) +
-                       " is not available: " + gpus.why_no_more);
+  if (const std::string why = why_unusable(device.index); !why.empty()) {
+    throw ComputeError("the device " + to_string(device) + " is not available: " + why);
   }
+}
+
+void release_cached_memory(const Device& device) {
+  if (device.type != Device::Type::kCpu) release_gpu_cache();
 }
 
 int64_t free_device_bytes(const Device& device) {

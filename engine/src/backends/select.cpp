@@ -44,6 +44,7 @@ BackendParts make_backend(const Model& model, const PredictorOptions& options) {
   BackendParts parts;
   parts.make_finisher = make_aten_finisher;
   parts.free_device_bytes = [device = options.device] { return free_device_bytes(device); };
+  parts.release_cached_memory = [device = options.device] { release_cached_memory(device); };
 #ifdef TILESEG_WITH_TUNED_CPU
   if (options.backend != Backend::kAten) {
     // Sums on the host are finished by the tuned kernels even when a GPU runs the tiles.

@@ -23,11 +23,6 @@ void check_scan(const Pipeline& pipeline, const Image& scan) {
     throw InputError("the scan holds " + std::to_string(scan.voxels.size()) +
                      " values, which does not fit its shape of " + to_string(scan.shape));
   }
-  for (const double spacing : scan.spacing) {
-    if (!std::isfinite(spacing) || spacing <= 0) {
-      throw InputError("the scan's spacing must be positive, found " + std::to_string(spacing));
-    }
-  }
 }
 
 void check_previous_stage(const Pipeline& pipeline, const Image& scan, const LabelMap* labels) {
@@ -55,6 +50,11 @@ bool uses_mask(const Normalization& channel) {
   return channel.use_mask && channel.scheme == Normalization::Scheme::kZScore;
 }
 
+bool needs_mask(const Pipeline& pipeline) {
+  return !pipeline.previous_stage_labels.empty() ||
+         std::ranges::any_of(pipeline.channels, uses_mask);
+}
+
 /// Copies the crop out of one volume on the scan's grid, along the model's axes.
 template <class T, class U>
 void cut_out(const T* volume, const PreparedVolume& prepared, U* target) {
@@ -66,18 +66,59 @@ void cut_out(const T* volume, const PreparedVolume& prepared, U* target) {
 
 }  // namespace
 
+PreparedVolume plan_preparation(const Model& model, const Grid& scan, const Box& box) {
+  if (std::ranges::min(scan.shape) < 1) throw InputError("the scan has no voxels");
+  for (const double spacing : scan.spacing) {
+    if (!std::isfinite(spacing) || spacing <= 0) {
+      throw InputError("the scan's spacing must be positive, found " + std::to_string(spacing));
+    }
+  }
+  const Pipeline& pipeline = model.pipeline();
+  const Box crop{permute(box.origin, pipeline.transpose), permute(box.shape, pipeline.transpose)};
+  const Grid from{crop.shape, permute(scan.spacing, pipeline.transpose)};
+  Grid to{crop.shape, pipeline.spacing};
+  if (pipeline.slicewise) to.spacing[0] = from.spacing[0];
+  if (pipeline.image_resampling.enabled) to.shape = shape_at_spacing(from, to.spacing);
+  return {.model = model,
+          .scan_shape = scan.shape,
+          .crop = crop,
+          .source = from,
+          .input = {{std::ssize(pipeline.channels), to.shape, to.spacing, {}}, {}},
+          .to_model = plan_resampling(pipeline.image_resampling, from, to),
+          .back_to_scan = plan_resampling(pipeline.logit_resampling, to, from)};
+}
+
+int64_t input_bytes(const PreparedVolume& planned) {
+  const bool cascade = !planned.model.pipeline().previous_stage_labels.empty();
+  const Image& image = planned.input.image;
+  return voxel_count(image.shape) * (image.channels * 4 + (cascade ? 2 : 0));
+}
+
+int64_t preparing_bytes(const PreparedVolume& planned) {
+  const Pipeline& pipeline = planned.model.pipeline();
+  const Image& image = planned.input.image;
+  const int64_t crop = voxel_count(planned.crop.shape);
+  const int64_t channel = voxel_count(image.shape) * 4;
+  const int64_t mask = needs_mask(pipeline) ? voxel_count(planned.scan_shape) + crop : 0;
+  const int64_t last_channel =
+      image.shape == planned.crop.shape ? channel : resampling_bytes(planned.to_model);
+  const int64_t intensities = (image.channels - 1) * channel + last_channel;
+  if (pipeline.previous_stage_labels.empty()) return mask + intensities;
+  const ResamplePlan labels =
+      plan_resampling(pipeline.label_resampling, planned.source, {image.shape, image.spacing});
+  return mask + 2 * crop +
+         std::max(intensities, image.channels * channel + label_resampling_bytes(labels));
+}
+
 PreparedVolume prepare(const Model& model, const Image& scan, const LabelMap* previous_stage) {
   const Pipeline& pipeline = model.pipeline();
   check_scan(pipeline, scan);
   check_previous_stage(pipeline, scan, previous_stage);
-
-  const Box box = nonzero_box(scan);
-  const Box crop{permute(box.origin, pipeline.transpose), permute(box.shape, pipeline.transpose)};
-  PreparedVolume prepared{model, scan.shape, crop, {}, {}};
-  const int64_t crop_voxels = voxel_count(crop.shape);
+  PreparedVolume prepared = plan_preparation(model, {scan.shape, scan.spacing}, nonzero_box(scan));
+  const int64_t crop_voxels = voxel_count(prepared.crop.shape);
 
   Buffer<uint8_t> mask;
-  if (previous_stage != nullptr || std::ranges::any_of(pipeline.channels, uses_mask)) {
+  if (needs_mask(pipeline)) {
     mask = Buffer<uint8_t>(crop_voxels);
     cut_out(filled_nonzero_mask(scan).data(), prepared, mask.data());
   }
@@ -93,29 +134,22 @@ PreparedVolume prepare(const Model& model, const Image& scan, const LabelMap* pr
     }
   }
 
-  const Grid from{crop.shape, permute(scan.spacing, pipeline.transpose)};
-  Grid to{crop.shape, pipeline.spacing};
-  if (pipeline.slicewise) to.spacing[0] = from.spacing[0];
-  if (pipeline.image_resampling.enabled) to.shape = shape_at_spacing(from, to.spacing);
-  const ResamplePlan to_model = plan_resampling(pipeline.image_resampling, from, to);
-  prepared.back_to_scan = plan_resampling(pipeline.logit_resampling, to, from);
-
   Image& image = prepared.input.image;
-  image = {scan.channels, to.shape, to.spacing,
-           Buffer<float>(scan.channels * voxel_count(to.shape))};
-  const bool resampled = to.shape != from.shape;
-  Buffer<float> cropped(resampled ? crop_voxels : 0);
+  image.voxels = Buffer<float>(image.channels * voxel_count(image.shape));
+  const bool resampled = image.shape != prepared.crop.shape;
   for (int64_t channel = 0; channel < scan.channels; ++channel) {
     const Normalization& how = pipeline.channels[channel];
-    float* target = image.voxels.data() + channel * voxel_count(to.shape);
-    const std::span<float> values(resampled ? cropped.data() : target, crop_voxels);
-    cut_out(scan.voxels.data() + channel * voxel_count(scan.shape), prepared, values.data());
+    float* target = &image.voxels[channel * voxel_count(image.shape)];
+    Buffer<float> values =
+        resampled ? Buffer<float>(crop_voxels) : Buffer<float>(std::span(target, crop_voxels));
+    cut_out(&scan.voxels[channel * voxel_count(scan.shape)], prepared, values.data());
     normalize(values, how, uses_mask(how) ? mask.data() : nullptr);
-    if (resampled) resample(to_model, values.data(), target);
+    if (resampled) resample(prepared.to_model, std::move(values), target);
   }
 
   if (!labels.empty()) {
-    prepared.input.previous_stage = resample_labels(pipeline.label_resampling, from, to, labels);
+    prepared.input.previous_stage = resample_labels(pipeline.label_resampling, prepared.source,
+                                                    {image.shape, image.spacing}, labels);
   }
   return prepared;
 }

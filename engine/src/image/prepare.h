@@ -17,9 +17,18 @@ struct PreparedVolume {
   Model model;
   Shape scan_shape{};  ///< Along the scan's own axes.
   Box crop;            ///< Along the model's axes.
+  Grid source;         ///< Of the crop.
   NetworkInput input;
+  ResamplePlan to_model;
   ResamplePlan back_to_scan;  ///< For logits, from the input's grid to the crop.
 };
+
+/// Everything but the voxels, for a scan whose nonzero region, along its own axes, is `box`.
+PreparedVolume plan_preparation(const Model& model, const Grid& scan, const Box& box);
+
+/// The bytes of the network's input, and the most that prepare() holds at once.
+int64_t input_bytes(const PreparedVolume& planned);
+int64_t preparing_bytes(const PreparedVolume& planned);
 
 PreparedVolume prepare(const Model& model, const Image& scan, const LabelMap* previous_stage);
 

@@ -90,30 +90,19 @@ void resample_axis(const AxisWeights& along, int axis, const Shape& input_shape,
   });
 }
 
-void resample_axes(const ResamplePlan& plan, const float* input, float* output) {
+/// The axes that change, in the order of their passes: what shrinks most goes first, so that
+/// intermediates stay small. An axis that must wait for clipping goes last.
+std::vector<int> pass_order(const ResamplePlan& plan) {
   std::vector<int> order;
   for (int axis = 0; axis < 3; ++axis) {
     if (!plan.axes[axis].is_identity()) order.push_back(axis);
   }
-  // What shrinks most goes first, so no intermediate is larger than both ends.
   std::ranges::stable_sort(order, {}, [&](int axis) {
-    return static_cast<double>(plan.axes[axis].output_size()) /
-           static_cast<double>(plan.axes[axis].input_size);
+    return std::pair(plan.clip && axis == plan.coarse_axis,
+                     static_cast<double>(plan.axes[axis].output_size()) /
+                         static_cast<double>(plan.axes[axis].input_size));
   });
-  Shape shape = plan.input_shape();
-  if (order.empty()) std::copy_n(input, voxel_count(shape), output);
-  Buffer<float> previous;
-  for (const int axis : order) {
-    Shape next_shape = shape;
-    next_shape[axis] = plan.axes[axis].output_size();
-    Buffer<float> next = axis == order.back()
-                             ? Buffer<float>(std::span(output, voxel_count(next_shape)))
-                             : Buffer<float>(voxel_count(next_shape));
-    resample_axis(plan.axes[axis], axis, shape, previous.empty() ? input : previous.data(),
-                  next.data());
-    previous = next;
-    shape = next_shape;
-  }
+  return order;
 }
 
 /// Calls `visit(values, slice)` for runs of values that lie in one slice across `axis`.
@@ -135,19 +124,22 @@ void for_each_run(T* data, const Shape& shape, int axis, Visit visit) {
   });
 }
 
-void clip_to_input(const ResamplePlan& plan, const float* input, float* output) {
+/// The range of each slice across the axis apart; without one, the whole range as one entry.
+std::vector<ValueRange> ranges_of(const ResamplePlan& plan, const float* input) {
   const int axis = plan.coarse_axis.value_or(0);
   std::vector<ValueRange> ranges(plan.input_shape()[axis]);
   for_each_run(input, plan.input_shape(), axis, [&](std::span<const float> values, int64_t slice) {
     ranges[slice].include(ValueRange::of(values));
   });
-  if (!plan.coarse_axis) {
-    ValueRange whole;
-    for (const ValueRange& range : ranges) whole.include(range);
-    ranges.assign(plan.output_shape()[axis], whole);
-  }
-  for_each_run(output, plan.output_shape(), axis, [&](std::span<float> values, int64_t slice) {
-    const ValueRange range = ranges[slice];
+  if (plan.coarse_axis) return ranges;
+  ValueRange whole;
+  for (const ValueRange& range : ranges) whole.include(range);
+  return {whole};
+}
+
+void clip(float* data, const Shape& shape, int axis, const std::vector<ValueRange>& ranges) {
+  for_each_run(data, shape, axis, [&](std::span<float> values, int64_t slice) {
+    const ValueRange range = ranges[ranges.size() == 1 ? 0 : slice];
     for (float& value : values) value = range.clamp(value);
   });
 }
@@ -218,17 +210,34 @@ ResamplePlan plan_resampling(const Resampling& how, const Grid& from, const Grid
   return plan;
 }
 
-void resample(const ResamplePlan& plan, const float* input, float* output) {
-  if (plan.clip && plan.coarse_axis && !plan.axes[*plan.coarse_axis].is_identity()) {
-    const ResamplePlan in_plane = plan.without_axis(*plan.coarse_axis);
-    Buffer<float> slices(voxel_count(in_plane.output_shape()));
-    resample_axes(in_plane, input, slices.data());
-    clip_to_input(in_plane, input, slices.data());
-    resample_axes(plan.only_axis(*plan.coarse_axis), slices.data(), output);
-    return;
+void resample(const ResamplePlan& plan, Buffer<float> input, float* output) {
+  const std::vector<int> order = pass_order(plan);
+  if (order.empty()) std::ranges::copy(input, output);
+  const auto ranges = plan.clip ? ranges_of(plan, input.data()) : std::vector<ValueRange>();
+  Shape shape = plan.input_shape();
+  for (const int axis : order) {
+    if (plan.clip && axis == plan.coarse_axis) clip(input.data(), shape, axis, ranges);
+    const Shape input_shape = shape;
+    shape[axis] = plan.axes[axis].output_size();
+    Buffer<float> next = axis == order.back() ? Buffer<float>(std::span(output, voxel_count(shape)))
+                                              : Buffer<float>(voxel_count(shape));
+    resample_axis(plan.axes[axis], axis, input_shape, input.data(), next.data());
+    input = std::move(next);
   }
-  resample_axes(plan, input, output);
-  if (plan.clip) clip_to_input(plan, input, output);
+  if (plan.clip && !order.empty() && order.back() != plan.coarse_axis) {
+    clip(output, shape, plan.coarse_axis.value_or(0), ranges);
+  }
+}
+
+int64_t resampling_bytes(const ResamplePlan& plan) {
+  Shape shape = plan.input_shape();
+  int64_t most = voxel_count(shape);
+  for (const int axis : pass_order(plan)) {
+    const int64_t before = voxel_count(shape);
+    shape[axis] = plan.axes[axis].output_size();
+    most = std::max(most, before + voxel_count(shape));
+  }
+  return most * int64_t{sizeof(float)};
 }
 
 }  // namespace tileseg

@@ -37,7 +37,11 @@ Shape shape_at_spacing(const Grid& grid, const Spacing& spacing);
 
 ResamplePlan plan_resampling(const Resampling& how, const Grid& from, const Grid& to);
 
-/// Resamples one dense channel. `output` must not overlap `input`.
-void resample(const ResamplePlan& plan, const float* input, float* output);
+/// Resamples one dense channel. `output` must not overlap `input`, which is let go of as soon as
+/// it has been read.
+void resample(const ResamplePlan& plan, Buffer<float> input, float* output);
+
+/// The most that resample() holds at once, with its input and output.
+int64_t resampling_bytes(const ResamplePlan& plan);
 
 }  // namespace tileseg

@@ -67,7 +67,7 @@ void vote_label_by_label(const ResamplePlan& plan, LabelVote vote, const Buffer<
   for (const int16_t label : std::set<int16_t>(input.begin(), input.end())) {
     std::ranges::transform(input, indicator.begin(),
                            [label](int16_t value) { return value == label ? 1.0F : 0.0F; });
-    resample(plan, indicator.data(), shares.data());
+    resample(plan, indicator, shares.data());
     for (int64_t i = 0; i < shares.size(); ++i) ballots[i].offer(vote, label, shares[i]);
   }
   std::ranges::transform(ballots, winners.begin(), &Ballot::winner);
@@ -93,6 +93,16 @@ Buffer<int16_t> resample_by_vote(const ResamplePlan& plan, LabelVote vote,
 }
 
 }  // namespace
+
+int64_t label_resampling_bytes(const ResamplePlan& plan) {
+  const int64_t between =
+      plan.coarse_axis ? voxel_count(plan.without_axis(*plan.coarse_axis).output_shape()) : 0;
+  const int64_t output = voxel_count(plan.output_shape());
+  const int64_t labels = 2 * (between + output);
+  if (plan.is_local()) return labels;
+  const int64_t largest = std::max({voxel_count(plan.input_shape()), between, output});
+  return labels + largest * int64_t{sizeof(Ballot) + 4 * sizeof(float)};
+}
 
 Buffer<int16_t> resample_labels(const Resampling& how, const Grid& from, const Grid& to,
                                 const Buffer<int16_t>& labels) {

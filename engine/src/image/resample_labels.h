@@ -10,4 +10,7 @@ namespace tileseg {
 Buffer<int16_t> resample_labels(const Resampling& how, const Grid& from, const Grid& to,
                                 const Buffer<int16_t>& labels);
 
+/// The most that resample_labels() allocates at once.
+int64_t label_resampling_bytes(const ResamplePlan& plan);
+
 }  // namespace tileseg

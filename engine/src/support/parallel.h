@@ -4,10 +4,9 @@
 #include <cstdint>
 #include <functional>
 
-namespace tileseg {
+#include "tileseg/options.h"
 
-/// How many threads a parallel loop on this thread may use: LibTorch's intra-op setting.
-int thread_count();
+namespace tileseg {
 
 /// Calls `body(item, thread)` once for each item below `count`, in any order. `thread` is below
 /// thread_count(). The first exception is rethrown when the loop has ended.

@@ -3,6 +3,8 @@
 #include <c10/core/InferenceMode.h>
 #include <c10/util/accumulate.h>
 
+#include <chrono>
+
 #include "support/tensors.h"
 #include "window/hand_off.h"
 #include "window/tile_input.h"
@@ -18,6 +20,16 @@ struct RunMode {
   c10::impl::ExcludeDispatchKeyGuard no_autocast{c10::autocast_dispatch_keyset};
 };
 
+/// CUDA's libraries report a failed allocation of their own as an ordinary error.
+bool is_out_of_memory(const c10::Error& error) {
+  const std::string_view text = error.what_without_backtrace();
+  return dynamic_cast<const c10::OutOfMemoryError*>(&error) != nullptr ||
+         std::ranges::any_of(
+             std::array{"_STATUS_ALLOC_FAILED", "_DEVICE_ALLOCATION_FAILED",
+                        "CUDA error: out of memory"},
+             [&](const char* mark) { return text.find(mark) != std::string_view::npos; });
+}
+
 }  // namespace
 
 SlidingWindow::SlidingWindow(Model model, const PredictorOptions& options, BackendParts backend)
@@ -27,31 +39,63 @@ SlidingWindow::SlidingWindow(Model model, const PredictorOptions& options, Backe
       mirrors_(mirror_combinations(options.mirror ? model_.pipeline().mirror_axes
                                                   : std::vector<int>())) {}
 
+int64_t SlidingWindow::ring_bytes(const TileGrid& grid) const {
+  return c10::multiply_integers(Accumulator::ring_shape(grid, model_.output_channels())) *
+         kFloatBytes;
+}
+
+int64_t SlidingWindow::working_bytes() const {
+  return backend_.executor->device().is_cpu()
+             ? backend_.executor->tile_bytes()
+             : model_.output_channels() * voxel_count(model_.network().patch) * kFloatBytes;
+}
+
+Estimate SlidingWindow::estimate(const PreparedVolume& scan) const {
+  const Network& network = model_.network();
+  const TileGrid grid(scan.input.image.shape, network.patch, options_.step_size);
+  // The sums count even for a GPU, which may fall back to the host.
+  const int64_t sweeping =
+      ring_bytes(grid) + network.input_channels * voxel_count(network.patch) * kFloatBytes;
+  const int64_t labelling = LabelStream::bytes_needed(scan, {});
+  const int64_t handed_off = voxel_count(scan.scan_shape) * int64_t{sizeof(int16_t)};
+  int64_t bytes = labelling + std::max(sweeping, handed_off);
+  if (!scan.back_to_scan.is_local()) {
+    const int64_t logits = model_.output_channels() * voxel_count(grid.image) * kFloatBytes;
+    const int64_t resampled = model_.output_channels() * voxel_count(scan.crop.shape) * kFloatBytes;
+    bytes = logits + std::max({sweeping, logits,
+                               resampled + std::max(resampling_bytes(scan.back_to_scan),
+                                                    labelling + handed_off)});
+  }
+  return {.tiles = grid.tile_count(),
+          .passes = grid.tile_count() * std::ssize(model_.folds()) * std::ssize(mirrors_),
+          .preparing_bytes = preparing_bytes(scan),
+          .predicting_bytes = input_bytes(scan) + bytes};
+}
+
 RunReport SlidingWindow::run_placed(const TileGrid& grid, int64_t result_bytes,
                                     const std::function<void(at::Device)>& attempt) {
   const RunMode mode;
-  const int64_t ring_bytes =
-      c10::multiply_integers(Accumulator::ring_shape(grid, model_.output_channels())) * kFloatBytes;
-  const MemoryNeeds needs{backend_.executor->tile_bytes(), ring_bytes + result_bytes};
+  const MemoryNeeds needs{backend_.executor->tile_bytes(), ring_bytes(grid) + result_bytes};
   RunReport report;
   report.tiles = grid.tile_count();
   report.sums = place_sums(options_.memory_policy, needs, backend_.free_device_bytes());
-  if (report.sums == MemoryPolicy::kDevice) {
+  network_seconds_ = 0;
+  while (true) {
     try {
-      attempt(backend_.executor->device());
+      attempt(report.sums == MemoryPolicy::kDevice ? backend_.executor->device() : at::kCPU);
+      report.network_seconds = network_seconds_;
       return report;
-    } catch (const c10::OutOfMemoryError&) {
-      report.sums = MemoryPolicy::kHost;
-      report.fell_back_to_host = true;
+    } catch (const c10::Error& error) {
+      if (!is_out_of_memory(error)) throw;
+      if (report.sums == MemoryPolicy::kHost) {
+        throw ComputeError("a tile does not fit on " + backend_.executor->device().str() +
+                           " even with the sums on the host: " + error.what_without_backtrace());
+      }
     }
+    backend_.release_cached_memory();
+    report.sums = MemoryPolicy::kHost;
+    report.fell_back_to_host = true;
   }
-  try {
-    attempt(at::kCPU);
-  } catch (const c10::OutOfMemoryError& error) {
-    throw ComputeError("a tile does not fit on " + backend_.executor->device().str() +
-                       " even with the sums on the host: " + error.what_without_backtrace());
-  }
-  return report;
 }
 
 void SlidingWindow::sweep(const NetworkInput& input, const TileGrid& grid, const Request& request,
@@ -79,7 +123,10 @@ void SlidingWindow::sweep(const NetworkInput& input, const TileGrid& grid, const
         tile.origin = {along_z.starts[z], along_y.starts[y], along_x.starts[x]};
         tile.weights = {along_z.weights[z], along_y.weights[y], along_x.weights[x]};
         gather_tile(input, model_.pipeline(), grid, tile.origin, tile_input.data());
+        const auto start = std::chrono::steady_clock::now();
         backend_.executor->add_tile(tile, sums);
+        network_seconds_ +=
+            std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
         ++tiles_done;
         report_progress();
       }
@@ -134,7 +181,7 @@ TensorPrediction SlidingWindow::segment_whole(const PreparedVolume& scan, const 
   const at::Tensor on_scan_grid =
       allocate_tensor({on_model_grid.size(0), shape[0], shape[1], shape[2]}, at::kFloat, at::kCPU);
   for (int64_t channel = 0; channel < on_model_grid.size(0); ++channel) {
-    resample(scan.back_to_scan, on_model_grid[channel].const_data_ptr<float>(),
+    resample(scan.back_to_scan, adopt_tensor<float>(on_model_grid[channel]),
              on_scan_grid[channel].mutable_data_ptr<float>());
   }
   const ResamplePlan identity = ResamplePlan::identity(shape);

@@ -12,6 +12,8 @@ struct BackendParts {
   FinisherFactory make_finisher;
   /// Device memory that a run could use now, in bytes.
   std::function<int64_t()> free_device_bytes;
+  /// Returns what LibTorch has cached to the driver, from which cuDNN and cuBLAS allocate.
+  std::function<void()> release_cached_memory;
 };
 
 class SlidingWindow {
@@ -21,6 +23,10 @@ class SlidingWindow {
   TensorPrediction segment(const PreparedVolume& scan, const Request& request);
   /// (class, z, y, x) on the input's grid.
   at::Tensor logits(const NetworkInput& input, const Request& request, RunReport& report);
+
+  /// Needs no voxels.
+  Estimate estimate(const PreparedVolume& scan) const;
+  int64_t working_bytes() const;
 
   const Model& model() const { return model_; }
   const PredictorOptions& options() const { return options_; }
@@ -38,6 +44,8 @@ class SlidingWindow {
              at::Device sums_device,
              const std::function<void(const LogitPlanes&, int64_t final_planes)>& on_layer);
 
+  int64_t ring_bytes(const TileGrid& grid) const;
+
   /// For resampling that cannot stream: holds all logits on both grids.
   TensorPrediction segment_whole(const PreparedVolume& scan, const Request& request);
 
@@ -45,6 +53,7 @@ class SlidingWindow {
   PredictorOptions options_;
   BackendParts backend_;
   std::vector<Mirror> mirrors_;
+  double network_seconds_ = 0;  ///< Of the current run.
 };
 
 }  // namespace tileseg

@@ -28,6 +28,9 @@ struct BatchOptions {
   /// How many cases may be read ahead of the network, and written behind it.
   int readers = 1;
   int writers = 1;
+  /// For the whole process, in bytes; 0 stands for that of available_resources(). Fewer cases
+  /// overlap if that keeps within it, and a case that cannot fit fails before the network runs.
+  int64_t memory_limit = 0;
 
   /// Throws OptionError.
   void check() const;
@@ -45,6 +48,28 @@ struct CaseResult {
   RunReport report;
   double seconds = 0;  ///< Spent on this case, without waiting for others.
 };
+
+/// Upper bounds for one case, from its header: they are reached if nothing is cropped.
+struct CasePlan {
+  std::string name;
+  bool skipped = false;
+  std::string error;  ///< If not empty, why the case cannot run.
+  int64_t tiles = 0;
+  int64_t passes = 0;
+  int64_t peak_bytes = 0;  ///< Of the whole process, without other cases in flight.
+};
+
+struct BatchPlan {
+  std::vector<CasePlan> cases;
+  int64_t cases_at_once = 1;
+  int64_t peak_bytes = 0;
+  int64_t memory_limit = 0;
+};
+
+/// What predict_batch would do with a predictor that has not run yet. Reads only headers and
+/// writes nothing.
+BatchPlan plan_batch(const ModelFolder& model, const Predictor& predictor,
+                     const BatchOptions& options);
 
 /// Calls come from several threads, one at a time.
 struct BatchCallbacks {

@@ -51,15 +51,16 @@ bool is_picture(Format format) {
   return format == Format::kPng || format == Format::kBmp || format == Format::kTiff;
 }
 
-StoredImage read_image(const fs::path& file, PngValues png) try {
+StoredImage read_image(const fs::path& file, PngValues png, Extent extent) try {
   const auto name = parse_image_name(file);
   if (!name) throw InputError(unknown_ending());
   std::error_code error;
   if (fs::file_size(file, error) == 0) throw InputError("the file is empty");
   if (error) throw InputError(error.message());
-  if (name->format == Format::kNifti) return read_nifti(file);
-  if (name->format == Format::kPng && png == PngValues::kScikitImage) return read_png(file);
-  return name->format == Format::kTiff ? read_tiff(file) : read_with_itk(file, name->format);
+  if (name->format == Format::kNifti) return read_nifti(file, extent);
+  if (name->format == Format::kPng && png == PngValues::kScikitImage) return read_png(file, extent);
+  return name->format == Format::kTiff ? read_tiff(file, extent)
+                                       : read_with_itk(file, name->format, extent);
 } catch (const InputError& error) {
   throw InputError(file.string() + ": " + error.what());
 } catch (const std::bad_alloc&) {
@@ -67,9 +68,13 @@ StoredImage read_image(const fs::path& file, PngValues png) try {
                    ": there is not enough memory for the size that its header gives");
 }
 
-void require_writable_as(const fs::path& file, const Shape& shape) {
+void require_writable_as(const fs::path& file, const ImageLayout& layout) {
+  const Shape& shape = layout.shape;
   const auto name = parse_image_name(file);
   if (!name) throw OutputError(file.string() + ": " + unknown_ending());
+  if (name->format == Format::kGipl && layout.frame.directions != Frame().directions) {
+    throw OutputError(file.string() + ": a .gipl file cannot hold the scan's orientation");
+  }
   if (shape[0] > 1 && (name->format == Format::kPng || name->format == Format::kBmp)) {
     throw OutputError(file.string() + ": a " + name->ending +
                       " file holds one plane, but the scan has " + std::to_string(shape[0]));

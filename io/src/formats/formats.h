@@ -28,10 +28,11 @@ bool is_picture(Format format);
 enum class PngValues : uint8_t { kScikitImage, kItk };
 
 /// Throws InputError, which starts with the file's name.
-StoredImage read_image(const std::filesystem::path& file, PngValues png = PngValues::kScikitImage);
+StoredImage read_image(const std::filesystem::path& file, PngValues png = PngValues::kScikitImage,
+                       Extent extent = Extent::kWhole);
 
-/// Throws OutputError unless a file of this name can hold a volume of this shape.
-void require_writable_as(const std::filesystem::path& file, const Shape& shape);
+/// Throws OutputError unless a file of this name can hold such a volume in its place.
+void require_writable_as(const std::filesystem::path& file, const ImageLayout& layout);
 
 /// Throws OutputError, which does not name the file.
 void write_image(const std::filesystem::path& file, const ImageLayout& layout,
@@ -39,17 +40,21 @@ void write_image(const std::filesystem::path& file, const ImageLayout& layout,
 
 // For each library. Their errors do not name the file.
 
-StoredImage read_nifti(const std::filesystem::path& file);
+StoredImage read_nifti(const std::filesystem::path& file, Extent extent);
 /// `layout` must have NIfTI geometry.
 void write_nifti(const std::filesystem::path& file, bool compressed, const ImageLayout& layout,
                  const StoredLabels& labels);
 
-StoredImage read_png(const std::filesystem::path& file);
+StoredImage read_png(const std::filesystem::path& file, Extent extent);
 
-StoredImage read_tiff(const std::filesystem::path& file);
+StoredImage read_tiff(const std::filesystem::path& file, Extent extent);
+/// Throws InputError unless the description fits pages that are the planes of one volume.
+void require_plain_tiff_stack(const std::string& description, int64_t samples, int64_t pages);
 void write_tiff(const std::filesystem::path& file, const Shape& shape, const StoredLabels& labels);
 
-StoredImage read_with_itk(const std::filesystem::path& file, Format format);
+StoredImage read_with_itk(const std::filesystem::path& file, Format format, Extent extent);
+/// Throws InputError if the compressed data of a NRRD or MetaImage file does not give `bytes`.
+void verify_compressed_data(const std::filesystem::path& file, Format format, int64_t bytes);
 void write_with_itk(const std::filesystem::path& file, Format format, const ImageLayout& layout,
                     const StoredLabels& labels);
 

@@ -106,7 +106,7 @@ int64_t bitmap_channels(const itk::BMPImageIO& bitmap) {
 
 }  // namespace
 
-StoredImage read_with_itk(const std::filesystem::path& file, Format format) try {
+StoredImage read_with_itk(const std::filesystem::path& file, Format format, Extent extent) try {
   const auto lock = lock_itk();
   const itk::ImageIOBase::Pointer io = make_io(format);
   io->SetFileName(file);
@@ -123,12 +123,17 @@ StoredImage read_with_itk(const std::filesystem::path& file, Format format) try 
   StoredImage image{
       .layout = layout_of(*io),
       .channels = bitmap != nullptr ? bitmap_channels(*bitmap) : volumes * components};
-  image.allocate();
+
   const SampleCoding coding{.type = sample_type(io->GetComponentType()), .step = components};
   const int64_t size = sample_bytes(coding.type);
+  // The samples, and as much again if ITK holds them compressed.
+  image.buffer_bytes_per_value = std::max(image.buffer_bytes_per_value, 2 * size);
+  if (!image.allocate(extent)) return image;
   const int64_t voxels = voxel_count(image.layout.shape);
   Buffer<char> samples(volumes * voxels * components * size);
   require_whole_file(file, format, samples.size());
+  if (format == Format::kNrrd || format == Format::kMetaImage)
+    verify_compressed_data(file, format, samples.size());
   select_whole_image(*io);
   io->Read(samples.data());
   for (int64_t channel = 0; channel < image.channels; ++channel) {
@@ -140,7 +145,10 @@ StoredImage read_with_itk(const std::filesystem::path& file, Format format) try 
   }
   return image;
 } catch (const itk::ExceptionObject& error) {
-  throw InputError("it cannot be read: " + describe(error));
+  // MetaImage's reason is whatever errno last held.
+  throw InputError(format == Format::kMetaImage
+                       ? "its header is damaged, or its data is missing or cut short"
+                       : "it cannot be read: " + describe(error));
 }
 
 void write_with_itk(const std::filesystem::path& file, Format format, const ImageLayout& layout,

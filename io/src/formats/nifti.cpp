@@ -198,6 +198,9 @@ void read_geometry(const Header& header, const HeaderLayout& fields, StoredImage
   if (forms_disagree(geometry)) {
     image.warnings.emplace_back("its qform and sform disagree; the result repeats both");
   }
+  if (geometry.qform_code <= 0 && sform_contradicts_pixdim(geometry)) {
+    image.warnings.emplace_back("its sform and pixdim give different spacings");
+  }
   for (int axis = 1; axis <= geometry.dimensions; ++axis) {
     if (geometry.pixdim[axis] == 0 || !std::isfinite(geometry.pixdim[axis])) {
       image.warnings.push_back("pixdim[" + std::to_string(axis) +
@@ -222,14 +225,14 @@ SampleCoding read_coding(const Header& header, const HeaderLayout& fields, Store
 
 }  // namespace
 
-StoredImage read_nifti(const std::filesystem::path& file) {
+StoredImage read_nifti(const std::filesystem::path& file, Extent extent) {
   Reader reader(file);
   Header header;
   const HeaderLayout& fields = read_header(reader, header);
   StoredImage image;
   read_geometry(header, fields, image);
   const SampleCoding coding = read_coding(header, fields, image);
-  image.allocate();
+  if (!image.allocate(extent)) return image;
 
   Buffer<char> chunk(kChunkBytes);
   // Some writers leave the offset at 0; their data follows the header.

@@ -12,6 +12,7 @@ constexpr int kMetres = 1;
 constexpr int kMillimetres = 2;
 constexpr int kMicrometres = 3;
 constexpr double kItkTolerance = 1e-4;
+constexpr double kVisible = 0.01;
 
 /// From RAS to LPS, or back.
 Vector3 other_world(const Vector3& v) { return {-v[0], -v[1], v[2]}; }
@@ -121,18 +122,23 @@ Frame nibabel_frame(const NiftiGeometry& geometry, const Shape& shape) {
   return frame;
 }
 
-bool forms_disagree(const NiftiGeometry& geometry) {
-  if (geometry.qform_code <= 0 || geometry.sform_code <= 0) return false;
-  constexpr double kVisible = 0.01;
-  const Frame qform = qform_frame(geometry);
-  const Frame sform = sform_frame(geometry);
-  for (int axis = 0; axis < std::min(geometry.dimensions, 3); ++axis) {
-    if (distance(qform.directions[axis], sform.directions[axis]) > kVisible ||
-        std::abs(qform.spacing[axis] / sform.spacing[axis] - 1) > kVisible) {
-      return true;
-    }
+bool sform_contradicts_pixdim(const NiftiGeometry& geometry) {
+  const Vector3 zooms = nibabel_zooms(geometry);
+  const Vector3 lengths = sform_frame(geometry).spacing;
+  for (int axis = 0; geometry.sform_code > 0 && axis < geometry.dimensions; ++axis) {
+    if (std::abs(zooms[axis] / lengths[axis] - 1) > kVisible) return true;
   }
   return false;
+}
+
+bool forms_disagree(const NiftiGeometry& geometry) {
+  if (geometry.qform_code <= 0 || geometry.sform_code <= 0) return false;
+  const Frame qform = qform_frame(geometry);
+  const Frame sform = sform_frame(geometry);
+  for (int axis = 0; axis < geometry.dimensions; ++axis) {
+    if (distance(qform.directions[axis], sform.directions[axis]) > kVisible) return true;
+  }
+  return sform_contradicts_pixdim(geometry);
 }
 
 std::array<double, 12> ras_affine(const Frame& frame) {

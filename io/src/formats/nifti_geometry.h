@@ -19,6 +19,8 @@ Vector3 nibabel_zooms(const NiftiGeometry& geometry);
 /// Whether there are both a qform and an sform, and their axes differ visibly.
 bool forms_disagree(const NiftiGeometry& geometry);
 
+bool sform_contradicts_pixdim(const NiftiGeometry& geometry);
+
 /// A qform and an sform that both give `frame`.
 NiftiGeometry nifti_geometry_of(const Frame& frame);
 

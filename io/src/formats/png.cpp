@@ -46,7 +46,7 @@ void choose_conversions(const Decoder& decoder) {
 
 }  // namespace
 
-StoredImage read_png(const std::filesystem::path& file) {
+StoredImage read_png(const std::filesystem::path& file, Extent extent) {
   const std::unique_ptr<FILE, int (*)(FILE*)> stream(std::fopen(file.c_str(), "rbe"), std::fclose);
   if (!stream) throw InputError(std::generic_category().message(errno));
   const Decoder decoder;
@@ -59,7 +59,7 @@ StoredImage read_png(const std::filesystem::path& file) {
   const int64_t width = png_get_image_width(decoder.png, decoder.info);
   StoredImage image{.layout = {{1, height, width}, {.dimensions = 2}, {}},
                     .channels = png_get_channels(decoder.png, decoder.info)};
-  image.allocate();
+  if (!image.allocate(extent)) return image;
   const bool wide = png_get_bit_depth(decoder.png, decoder.info) == 16;
   const SampleCoding coding{wide ? SampleType::kUint16 : SampleType::kUint8, wide, image.channels};
   const int64_t size = sample_bytes(coding.type);

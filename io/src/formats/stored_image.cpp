@@ -52,7 +52,7 @@ void decode(const char* samples, const SampleCoding coding, std::span<float> val
 
 }  // namespace
 
-void StoredImage::allocate() {
+bool StoredImage::allocate(Extent extent) {
   auto count = static_cast<double>(channels);
   for (const int64_t size : layout.shape) count *= static_cast<double>(std::max<int64_t>(size, 0));
   if (count < 1 || count > kMostValues) {
@@ -60,7 +60,8 @@ void StoredImage::allocate() {
                      std::to_string(channels) +
                      " channels; from 1 to 16 billion values can be read");
   }
-  voxels = Buffer<float>(channels * voxel_count(layout.shape));
+  if (extent == Extent::kWhole) voxels = Buffer<float>(channels * voxel_count(layout.shape));
+  return extent == Extent::kWhole;
 }
 
 int64_t sample_bytes(SampleType type) {

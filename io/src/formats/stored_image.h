@@ -37,6 +37,8 @@ struct ImageLayout {
   std::optional<NiftiGeometry> nifti;
 };
 
+enum class Extent : uint8_t { kHeader, kWhole };
+
 struct StoredImage {
   ImageLayout layout;
   int64_t channels = 1;
@@ -50,8 +52,12 @@ struct StoredImage {
   float itk_only_intercept = 0;
   std::vector<std::string> warnings;
 
-  /// Allocates `voxels`. Throws InputError for an empty image, or one past the limit.
-  void allocate();
+  /// Beside `voxels`, while the file is read or its voxels are rearranged.
+  int64_t buffer_bytes_per_value = sizeof(float);
+
+  /// Allocates `voxels` if they are to be read, and returns whether they are. Throws InputError
+  /// for an empty image, or one past the limit.
+  bool allocate(Extent extent);
 };
 
 enum class SampleType : uint8_t {

@@ -97,28 +97,6 @@ std::vector<uint64_t> image_pages(const Tiff& tiff) {
   return pages;
 }
 
-/// ImageJ describes in text what the pages are. It stores channels and time points as pages too,
-/// and a stack over 4 GB as one page with more data behind it; neither may pass for slices.
-void require_plain_stack(const std::string& description, size_t pages) {
-  if (!description.starts_with("ImageJ=")) return;
-  const auto number = [&](const std::string& key) {
-    const size_t start = description.find('\n' + key + '=');
-    return start == std::string::npos
-               ? 1
-               : std::max(1ULL, std::strtoull(&description[start + key.size() + 2], nullptr, 10));
-  };
-  const std::array axes{number("channels"), number("slices"), number("frames")};
-  if (std::ranges::count(axes, 1) < 2) {
-    throw InputError(
-        "it is an ImageJ hyperstack; save each channel and time point to its own file");
-  }
-  if (number("images") > pages) {
-    throw InputError("ImageJ announces " + std::to_string(number("images")) +
-                     " images in it, but it has " + std::to_string(pages) +
-                     " TIFF pages; save it as BigTIFF");
-  }
-}
-
 /// Reads the current page into plane `z` of each channel. A strip is a tile as wide as the page.
 void read_page(const Tiff& tiff, int64_t z, StoredImage& image) {
   const Page page = current_page(tiff);
@@ -163,7 +141,7 @@ void read_page(const Tiff& tiff, int64_t z, StoredImage& image) {
 
 }  // namespace
 
-StoredImage read_tiff(const std::filesystem::path& file) {
+StoredImage read_tiff(const std::filesystem::path& file, Extent extent) {
   const Tiff tiff(file, "rm");
   tiff.require<InputError>(tiff.get() != nullptr);
   const Page page = current_page(tiff);
@@ -172,14 +150,14 @@ StoredImage read_tiff(const std::filesystem::path& file) {
   if (tiff.field<uint32_t>(TIFFTAG_IMAGEDEPTH) > 1)
     throw InputError("TIFF pages with a depth are not supported");
   const std::vector<uint64_t> pages = image_pages(tiff);
-  require_plain_stack(description, pages.size());
+  require_plain_tiff_stack(description, page.samples, std::ssize(pages));
 
   StoredImage image{.layout = {{std::ssize(pages), page.height, page.width},
                                {.dimensions = pages.size() > 1 ? 3 : 2},
                                {}},
                     .channels = page.samples};
   image.channels_are_planes = tiff.field<uint16_t>(TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE;
-  image.allocate();
+  if (!image.allocate(extent)) return image;
   for (int64_t z = 0; z < std::ssize(pages); ++z) {
     tiff.require<InputError>(TIFFSetSubDirectory(tiff.get(), pages[z]) != 0);
     read_page(tiff, z, image);

@@ -41,7 +41,17 @@ class TunedExecutor final : public TileExecutor {
     return "tuned (" + to_string(kernels_.instruction_set) + ")";
   }
   at::Device device() const override { return at::kCPU; }
-  int64_t tile_bytes() const override { return arena_.size() * int64_t{sizeof(float)}; }
+
+  int64_t tile_bytes() const override {
+    constexpr int64_t kThreadFloats = 1'000'000;  // a thread's scratch, in any usual layer
+    int64_t shared = 0;
+    for (const auto& convolution : convolutions_) {
+      if (convolution) shared = std::max(shared, convolution->shared_floats());
+    }
+    const int64_t moments = arena_.size() / 32;
+    return (arena_.size() + moments + shared + thread_count() * kThreadFloats) *
+           int64_t{sizeof(float)};
+  }
 
   void add_tile(const Tile& tile, const Accumulator& sums) override {
     for (size_t fold = 0; fold < model_.folds().size(); ++fold) {

@@ -32,19 +32,26 @@ class OneDnn final : public Convolution {
     }
   }
 
+  int64_t shared_floats() const override {
+    size_t bytes = 0;
+    for (const Part& part : parts_)
+      bytes = std::max(bytes, part.description.scratchpad_desc().get_size());
+    return static_cast<int64_t>(bytes / sizeof(float) + 1);
+  }
+
   void run(size_t fold, std::span<Activation* const> inputs, Activation& output,
            Workspace& workspace) override {
     for (size_t i = 0; i < parts_.size(); ++i) {
       const auto& description = parts_[i].description;
       inputs[i]->settle();
       const dnnl::memory::desc scratch = description.scratchpad_desc();
-      const auto scratch_floats = static_cast<int64_t>(scratch.get_size() / sizeof(float) + 1);
+
       parts_[i].primitive.execute(
           stream_,
           {{DNNL_ARG_SRC, {description.src_desc(), engine_, inputs[i]->data()}},
            {DNNL_ARG_WEIGHTS, {description.weights_desc(), engine_, parts_[i].folds[fold].data()}},
            {DNNL_ARG_DST, {description.dst_desc(), engine_, output.data()}},
-           {DNNL_ARG_SCRATCHPAD, {scratch, engine_, workspace.shared(scratch_floats)}}});
+           {DNNL_ARG_SCRATCHPAD, {scratch, engine_, workspace.shared(shared_floats())}}});
       stream_.wait();
     }
   }

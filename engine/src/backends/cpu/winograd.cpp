@@ -1,6 +1,7 @@
 // Winograd convolution: transform tiles to points, multiply per point, transform back.
 //
-// Transformed weights are up to 8 times larger than the kernels, so there are two schedules.
+// Transformed weights are up to 8 times larger than the kernels, so there are two schedules. Both
+// do the same arithmetic in the same order, so the choice may depend on the number of threads.
 #include <algorithm>
 #include <numeric>
 
@@ -9,6 +10,8 @@
 
 namespace tileseg::cpu {
 namespace {
+
+constexpr int64_t kBlockStride = kRows * kBlock;
 
 WinogradGrid make_grid(const Shape& shape, const Shape& kernel) {
   std::array order{0, 1, 2};
@@ -90,7 +93,6 @@ class FusedWinograd final : public Winograd {
 
   void run(size_t fold, std::span<Activation* const> inputs, Activation& output,
            Workspace& workspace) override {
-    constexpr int64_t kBlockStride = kRows * kBlock;
     const int64_t point_stride = spread(std::max(input_blocks_, output_blocks_) * kBlockStride);
     const ThreadScratch scratch = workspace.per_thread((grid_.points() + 1) * point_stride);
     Moments* moments = output.moments_for(ceil_div(tiles_, kRows));
@@ -125,41 +127,55 @@ class FusedWinograd final : public Winograd {
   std::vector<Buffer<float>> folds_;  ///< (point, output block, input, kBlock).
 };
 
-/// For many channels. The three steps run one after the other over a large group of tiles, and
-/// the weights are transformed a piece at a time as they are used, so they stay small in memory.
+/// For many channels or few tiles. The three steps run one after the other over a large group of
+/// tiles, and the weights are transformed a piece at a time as they are used, so they stay small in
+/// memory.
 class StagedWinograd final : public Winograd {
  public:
-  StagedWinograd(const ConvolutionSpec& spec, const Kernels& kernels) : Winograd(spec, kernels) {
+  StagedWinograd(const ConvolutionSpec& spec, const Kernels& kernels)
+      : Winograd(spec, kernels), batches_(ceil_div(tiles_, kRows)) {
+    const int64_t threads = thread_count();
+    group_size_ = ceil_div(batches_, ceil_div(batches_, std::max(kGroupBatches, threads)));
+    // With many threads, a group's products are cut finer: first by output block, then by batch,
+    // at the price of transforming the weights once for each span of batches.
+    const int64_t wanted = 2 * threads;
+    panels_ = grid_.planes() * ceil_div(output_blocks_, kPanels) < wanted ? 1 : kPanels;
+    span_ =
+        ceil_div(group_size_, ceil_div(wanted, grid_.planes() * ceil_div(output_blocks_, panels_)));
+    input_stride_ = spread(group_size_ * input_blocks_ * kBlockStride);
+    product_stride_ = spread(group_size_ * output_blocks_ * kBlockStride);
     for (const float* weights : spec.fold_weights) folds_.push_back(packed_kernels(spec, weights));
+  }
+
+  int64_t shared_floats() const override {
+    return grid_.points() * (input_stride_ + product_stride_);
   }
 
   void run(size_t fold, std::span<Activation* const> inputs, Activation& output,
            Workspace& workspace) override {
-    const int64_t batches = ceil_div(tiles_, kRows);
-    const int64_t group_size = ceil_div(batches, ceil_div(batches, kGroupBatches));
     Group group;
-    group.input_stride = spread(group_size * input_blocks_ * kBlockStride);
-    group.product_stride = spread(group_size * output_blocks_ * kBlockStride);
-    group.inputs = workspace.shared(grid_.points() * (group.input_stride + group.product_stride));
-    group.products = group.inputs + grid_.points() * group.input_stride;
+    group.inputs = workspace.shared(shared_floats());
+    group.products = group.inputs + grid_.points() * input_stride_;
     const ThreadScratch scratch = workspace.per_thread(kPlanePoints * kWeightStride);
-    Moments* moments = output.moments_for(batches);
+    Moments* moments = output.moments_for(batches_);
+    const int64_t planes = grid_.planes();
+    const int64_t columns = ceil_div(output_blocks_, panels_);
 
-    for (group.first_batch = 0; group.first_batch < batches; group.first_batch += group_size) {
-      group.batches = std::min(group_size, batches - group.first_batch);
+    for (group.first_batch = 0; group.first_batch < batches_; group.first_batch += group_size_) {
+      group.batches = std::min(group_size_, batches_ - group.first_batch);
       parallel_for(group.batches * input_blocks_, [&](int64_t item, int) {
         transform_input(inputs, item % input_blocks_,
                         tile_run(group.first_batch + item / input_blocks_,
-                                 group.inputs + item * kBlockStride, group.input_stride));
+                                 group.inputs + item * kBlockStride, input_stride_));
       });
-      parallel_for(grid_.planes() * ceil_div(output_blocks_, kPanels),
-                   [&](int64_t item, int thread) {
-                     multiply_plane(group, item % grid_.planes(), item / grid_.planes() * kPanels,
-                                    folds_[fold].data(), scratch[thread]);
-                   });
+      parallel_for(ceil_div(group.batches, span_) * columns * planes, [&](int64_t item,
+                                                                          int thread) {
+        multiply_plane(group, item / planes / columns * span_, item / planes % columns * panels_,
+                       item % planes, folds_[fold].data(), scratch[thread]);
+      });
       parallel_for(group.batches * output_blocks_, [&](int64_t item, int) {
         transform_output(tile_run(group.first_batch + item / output_blocks_,
-                                  group.products + item * kBlockStride, group.product_stride),
+                                  group.products + item * kBlockStride, product_stride_),
                          item % output_blocks_, output,
                          moments[group.first_batch * output_blocks_ + item]);
       });
@@ -167,9 +183,8 @@ class StagedWinograd final : public Winograd {
   }
 
  private:
-  static constexpr int64_t kGroupBatches = 8;
-  static constexpr int64_t kBlockStride = kRows * kBlock;
-  // A piece of the weights: this many output and input blocks.
+  static constexpr int64_t kGroupBatches = 12;
+  // A piece of the weights: at most this many output and input blocks.
   static constexpr int64_t kPanels = 2;
   static constexpr int64_t kPieceBlocks = 4;
   static constexpr int64_t kWeightStride = kPanels * kPieceBlocks * kBlock * kBlock + kBlock;
@@ -179,9 +194,7 @@ class StagedWinograd final : public Winograd {
     int64_t first_batch = 0;
     int64_t batches = 0;
     float* inputs = nullptr;
-    int64_t input_stride = 0;
     float* products = nullptr;
-    int64_t product_stride = 0;
   };
 
   int64_t tiles_in(int64_t batch) const { return std::min(kRows, tiles_ - batch * kRows); }
@@ -190,10 +203,10 @@ class StagedWinograd final : public Winograd {
     return {batch * kRows, tiles_in(batch), points, point_stride};
   }
 
-  /// The products of one plane of points for kPanels output blocks.
-  void multiply_plane(const Group& group, int64_t plane, int64_t first_block, const float* kernels,
-                      float* weights) const {
-    MatrixProduct product{.column_blocks = std::min(kPanels, output_blocks_ - first_block),
+  /// The products of one plane of points, for a span of batches and some output blocks.
+  void multiply_plane(const Group& group, int64_t first_batch, int64_t first_block, int64_t plane,
+                      const float* kernels, float* weights) const {
+    MatrixProduct product{.column_blocks = std::min(panels_, output_blocks_ - first_block),
                           .a_block_stride = kBlockStride,
                           .c_block_stride = kBlockStride};
     for (int64_t piece = 0; piece < input_blocks_; piece += kPieceBlocks) {
@@ -208,11 +221,12 @@ class StagedWinograd final : public Winograd {
       for (int64_t i = 0; i < kPlanePoints; ++i) {
         const int64_t point = plane * kPlanePoints + i;
         product.b = weights + i * kWeightStride;
-        for (int64_t batch = 0; batch < group.batches; ++batch) {
+        for (int64_t batch = first_batch; batch < std::min(first_batch + span_, group.batches);
+             ++batch) {
           product.rows = tiles_in(group.first_batch + batch);
-          product.a = group.inputs + point * group.input_stride +
-                      (batch * input_blocks_ + piece) * kBlockStride;
-          product.c = group.products + point * group.product_stride +
+          product.a =
+              group.inputs + point * input_stride_ + (batch * input_blocks_ + piece) * kBlockStride;
+          product.c = group.products + point * product_stride_ +
                       (batch * output_blocks_ + first_block) * kBlockStride;
           kernels_.multiply(product);
         }
@@ -220,6 +234,12 @@ class StagedWinograd final : public Winograd {
     }
   }
 
+  int64_t batches_;
+  int64_t group_size_;
+  int64_t panels_;
+  int64_t span_;
+  int64_t input_stride_;
+  int64_t product_stride_;
   std::vector<Buffer<float>> folds_;  ///< From packed_kernels().
 };
 
@@ -234,9 +254,12 @@ bool suits_winograd(const Layer& layer) {
 std::unique_ptr<Convolution> make_winograd(const ConvolutionSpec& spec, const Kernels& kernels) {
   // Transformed weights beyond this many floats no longer stream from the cache.
   constexpr int64_t kMostFusedWeights = int64_t{2} << 20U;
-  const int64_t weights = make_grid(spec.input_shape, spec.layer.kernel).points() *
-                          std::ssize(spec.padded_inputs()) * spec.layer.output_channels;
-  if (weights <= kMostFusedWeights) return std::make_unique<FusedWinograd>(spec, kernels);
+  const WinogradGrid grid = make_grid(spec.input_shape, spec.layer.kernel);
+  const int64_t weights =
+      grid.points() * std::ssize(spec.padded_inputs()) * spec.layer.output_channels;
+  const bool enough_batches = ceil_div(voxel_count(grid.tiles), kRows) >= thread_count();
+  if (weights <= kMostFusedWeights && enough_batches)
+    return std::make_unique<FusedWinograd>(spec, kernels);
   return std::make_unique<StagedWinograd>(spec, kernels);
 }
 

@@ -127,19 +127,31 @@ HWY_INLINE Shape tile_origin(const WinogradGrid& grid, int64_t tile) {
           line % grid.tiles[1] * kTileOutputs, tile % grid.tiles[2] * kTileOutputs};
 }
 
+HWY_INLINE Shape strides_of(const WinogradGrid& grid, int64_t channels) {
+  const auto [first, second, third] = grid.voxel_strides;
+  return {first * channels, second * channels, third * channels};
+}
+
 HWY_INLINE bool lies_within(int64_t index, int64_t size) { return index >= 0 && index < size; }
 
-/// A 6x6 square of one plane of a source, which may reach into the padding.
+/// The 6x6 inputs of a tile across two axes of a source; it may reach into the padding.
 struct Square {
-  const float* plane;
   int64_t first_row;
   int64_t first_column;
+  int64_t rows;  ///< In the whole source, as is `columns`.
+  int64_t columns;
   int64_t row_stride;
   int64_t column_stride;
+  int64_t ahead;  ///< From each input to the one that is worth fetching now.
+
+  HWY_INLINE bool is_inside() const {
+    return first_row >= 0 && first_row + kAxisPoints <= rows && first_column >= 0 &&
+           first_column + kAxisPoints <= columns;
+  }
 };
 
 template <bool MayReachPadding>
-HWY_INLINE void square_to_points(const Square& square, const Shape& shape, const Reader& read,
+HWY_INLINE void transform_square(const float* data, const Square& square, const Reader& read,
                                  float* points, int64_t point_stride) {
   Line rows[kAxisPoints];
   TILESEG_UNROLL
@@ -149,10 +161,14 @@ HWY_INLINE void square_to_points(const Square& square, const Shape& shape, const
     Line inputs;
     TILESEG_UNROLL
     for (int j = 0; j < kAxisPoints; ++j) {
-      const bool inside = !MayReachPadding || (lies_within(row, shape[1]) &&
-                                               lies_within(square.first_column + j, shape[2]));
-      inputs.at[j] =
-          inside ? read(square.plane + (first + j * square.column_stride)) : hn::Zero(kTag);
+      inputs.at[j] = hn::Zero(kTag);
+      if (!MayReachPadding ||
+          (lies_within(row, square.rows) && lies_within(square.first_column + j, square.columns))) {
+        const float* input = data + (first + j * square.column_stride);
+        // Into the second-level cache: the rows of a square all share a set of the first.
+        __builtin_prefetch(input + square.ahead, 0, 2);
+        inputs.at[j] = read(input);
+      }
     }
     rows[i] = inputs_to_points(inputs);
   }
@@ -163,48 +179,78 @@ HWY_INLINE void square_to_points(const Square& square, const Shape& shape, const
   }
 }
 
-HWY_INLINE void plane_to_points(const Square& square, const Shape& shape, const Reader& read,
-                                float* points, int64_t point_stride) {
-  if (square.first_row >= 0 && square.first_row + kAxisPoints <= shape[1] &&
-      square.first_column >= 0 && square.first_column + kAxisPoints <= shape[2]) {
-    square_to_points<false>(square, shape, read, points, point_stride);
+HWY_INLINE void square_to_points(const float* data, const Square& square, const Reader& read,
+                                 float* points, int64_t point_stride) {
+  if (square.is_inside()) {
+    transform_square<false>(data, square, read, points, point_stride);
   } else {
-    square_to_points<true>(square, shape, read, points, point_stride);
+    transform_square<true>(data, square, read, points, point_stride);
+  }
+}
+
+HWY_INLINE void transform_flat_tiles(const WinogradGrid& grid, const Shape& strides,
+                                     const float* data, const Reader& read, const TileRun& run) {
+  for (int64_t i = 0; i < run.tiles; ++i) {
+    const Shape origin = tile_origin(grid, run.first_tile + i);
+    const Square square{origin[1] - 1,
+                        origin[2] - 1,
+                        grid.shape[1],
+                        grid.shape[2],
+                        strides[1],
+                        strides[2],
+                        3 * kTileOutputs * strides[2]};
+    square_to_points(data + origin[0] * strides[0], square, read, run.points + i * kBlock,
+                     run.point_stride);
+  }
+}
+
+/// A tile is six squares along the last axis, of which it shares two with the tile before it.
+HWY_INLINE void transform_volume_tiles(const WinogradGrid& grid, const Shape& strides,
+                                       const float* data, const Reader& read, const TileRun& run) {
+  constexpr int64_t kSquareSize = kPlanePoints * kLanes;
+  HWY_ALIGN float ring[kAxisPoints * kSquareSize];
+  for (int64_t i = 0; i < run.tiles; ++i) {
+    const Shape origin = tile_origin(grid, run.first_tile + i);
+    const Square square{origin[0] - 1,
+                        origin[1] - 1,
+                        grid.shape[0],
+                        grid.shape[1],
+                        strides[0],
+                        strides[1],
+                        kTileOutputs * strides[2]};
+    const bool follows_neighbour = i > 0 && origin[2] > 0;
+    std::array<float*, kAxisPoints> squares{};
+    for (int64_t k = 0; k < kAxisPoints; ++k) {
+      squares[k] = ring + (origin[2] + k) % kAxisPoints * kSquareSize;
+      if (follows_neighbour && k < kAxisPoints - kTileOutputs) continue;
+      if (const int64_t x = origin[2] - 1 + k; lies_within(x, grid.shape[2])) {
+        square_to_points(data + x * strides[2], square, read, squares[k], kLanes);
+      } else {
+        std::fill_n(squares[k], kSquareSize, 0.0F);
+      }
+    }
+    for (int64_t point = 0; point < kPlanePoints; ++point) {
+      Line line;
+      TILESEG_UNROLL
+      for (int k = 0; k < kAxisPoints; ++k) line.at[k] = load(squares[k] + point * kLanes);
+      store_line(inputs_to_points(line),
+                 run.points + i * kBlock + point * kAxisPoints * run.point_stride,
+                 run.point_stride);
+    }
   }
 }
 
 void transform_input(const WinogradGrid& grid, const Source& source, int64_t block,
                      const TileRun& run) {
-  constexpr int64_t kPlaneSize = kPlanePoints * kLanes;
-  HWY_ALIGN float planes[kAxisPoints * kPlaneSize];
-  const Shape shape = grid.shape;
-  const int64_t plane_stride = grid.voxel_strides[0] * source.channels;
-  const int64_t point_stride = run.point_stride;
-  for (int64_t i = 0; i < run.tiles; ++i) {
-    const Shape origin = tile_origin(grid, run.first_tile + i);
-    for (int64_t lane = 0; lane < kBlock; lane += kLanes) {
-      const Reader read(source, block * kBlock + lane);
-      const float* data = source.data + block * kBlock + lane;
-      float* points = run.points + i * kBlock + lane;
-      Square square{data + origin[0] * plane_stride, origin[1] - 1, origin[2] - 1,
-                    grid.voxel_strides[1] * source.channels,
-                    grid.voxel_strides[2] * source.channels};
-      if (!grid.volumetric) {
-        plane_to_points(square, shape, read, points, point_stride);
-        continue;
-      }
-      for (int64_t plane = 0; plane < kAxisPoints; ++plane) {
-        if (const int64_t z = origin[0] - 1 + plane; lies_within(z, shape[0])) {
-          square.plane = data + z * plane_stride;
-          plane_to_points(square, shape, read, planes + plane * kPlaneSize, kLanes);
-        } else {
-          std::fill_n(planes + plane * kPlaneSize, kPlaneSize, 0.0F);
-        }
-      }
-      for (int64_t point = 0; point < kPlanePoints; ++point) {
-        store_line(inputs_to_points(load_line(planes + point * kLanes, kPlaneSize)),
-                   points + point * point_stride, kPlanePoints * point_stride);
-      }
+  const Shape strides = strides_of(grid, source.channels);
+  for (int64_t lane = 0; lane < kBlock; lane += kLanes) {
+    const int64_t channel = block * kBlock + lane;
+    const Reader read(source, channel);
+    const TileRun part{run.first_tile, run.tiles, run.points + lane, run.point_stride};
+    if (grid.volumetric) {
+      transform_volume_tiles(grid, strides, source.data + channel, read, part);
+    } else {
+      transform_flat_tiles(grid, strides, source.data + channel, read, part);
     }
   }
 }
@@ -249,8 +295,7 @@ void transform_output(const WinogradGrid& grid, const TileRun& run, float* outpu
                       bool bypass_cache, Moments& moments) {
   constexpr int64_t kPlaneSize = kPlanePoints * kLanes;
   HWY_ALIGN float planes[kTileOutputs * kPlaneSize];
-  const Shape strides{grid.voxel_strides[0] * channels, grid.voxel_strides[1] * channels,
-                      grid.voxel_strides[2] * channels};
+  const Shape strides = strides_of(grid, channels);
   const int64_t point_stride = run.point_stride;
   for (int64_t lane = 0; lane < kBlock; lane += kLanes) {
     RunningMoments running(hn::Zero(kTag));

@@ -1,0 +1,181 @@
+"""Runs tileseg and its peers in turn on the same cores, and prints Markdown tables."""
+
+import argparse
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+
+import nibabel as nib
+import numpy as np
+from workloads import WORKLOADS, model_folder, write_scan, write_workload
+
+GB = 1e9
+AVX2_ONLY = {
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+}
+# A child's peak memory starts at its parent's, so a bare interpreter stands between the two.
+MEASURE_PEAK = (
+    "import resource, subprocess, sys; status = subprocess.call(sys.argv[1:]);"
+    "print('peak KiB', resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss); sys.exit(status)"
+)
+
+
+@dataclass
+class Run:
+    seconds: float
+    peak_bytes: float
+    output: str
+
+    def numbers(self, pattern: str) -> list[float]:
+        return [float(number) for number in re.findall(pattern, self.output, re.MULTILINE)]
+
+    @property
+    def network_seconds(self) -> float:
+        return sum(self.numbers(r"([\d.]+) s in the network"))
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.1f} s, {self.peak_bytes / GB:.2f} GB"
+
+
+def measure(command: list[str | Path], variables: dict[str, str] | None = None) -> Run:
+    """Wall time and peak resident memory of the whole process."""
+    start = time.perf_counter()
+    done = subprocess.run(
+        [sys.executable, "-S", "-c", MEASURE_PEAK, *command],
+        env=os.environ | (variables or {}),
+        capture_output=True,
+        text=True,
+    )
+    run = Run(time.perf_counter() - start, 0, done.stdout)
+    if done.returncode != 0:
+        sys.exit(f"{command} failed:\n{done.stdout}{done.stderr}")
+    run.peak_bytes = run.numbers(r"peak KiB (\d+)")[-1] * 1024
+    return run
+
+
+def print_row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def print_header(*cells: str) -> None:
+    print()
+    print_row(*cells)
+    print("|---" * len(cells) + "|")
+
+
+def equal_labels(first: Path, second: Path) -> float:
+    def labels(folder: Path) -> np.ndarray:
+        files = sorted(folder.glob("*.nii.gz"))
+        return np.stack([np.asarray(nib.Nifti1Image.load(file).dataobj) for file in files])
+
+    return float(np.mean(labels(first) == labels(second)))
+
+
+def run_tileseg(programs: Path, folder: Path, *flags: str) -> tuple[Run, float]:
+    """The run, and the peak memory in bytes that --dry_run foretold for it."""
+    command: list[str | Path] = [programs / "tileseg", "predict", "-device", "cpu", "--verbose"]
+    command += ["-m", model_folder(folder / "results"), "-i", folder / "scans"]
+    command += ["-o", folder / "tileseg", *flags]
+    foretold = measure([*command, "--dry_run"]).numbers(r"^In all.* ([\d.]+) GB")[0] * GB
+    return measure(command), foretold
+
+
+def compare_workload(programs: Path, name: str, folder: Path) -> None:
+    workload = WORKLOADS[name]
+    write_workload(workload, folder)
+    flags = [] if workload.mirror else ["--disable_tta"]
+    ours, foretold = run_tileseg(programs, folder, *flags)
+    cells = [name, ours]
+    for plans in ("nnUNetPlans", "torch"):
+        command: list[str | Path] = [Path(sys.executable).parent / "nnUNetv2_predict"]
+        command += ["-i", folder / "scans", "-o", folder / plans, "-d", "1", "-c", "default"]
+        command += ["-p", plans, "-device", "cpu", "-npp", "0", "-nps", "0", *flags]
+        command += ["-f", *map(str, range(workload.folds))]
+        # nnU-Net would otherwise predict on at most 8 threads.
+        threads = str(len(os.sched_getaffinity(0)))
+        peer = measure(
+            command, {"nnUNet_results": str(folder / "results"), "nnUNet_def_n_proc": threads}
+        )
+        cells += [peer, f"{peer.seconds / ours.seconds:.1f}"]
+    print_row(
+        *cells,
+        f"{equal_labels(folder / 'tileseg', folder / 'nnUNetPlans'):.3%}",
+        f"{1 - ours.network_seconds / ours.seconds:.0%}",
+        f"{foretold / GB:.2f} GB",
+    )
+
+
+def compare_tile(programs: Path) -> None:
+    def peer(name: str, variables: dict[str, str]) -> float:
+        command: list[str | Path] = [sys.executable, Path(__file__).parent / "peer_tile.py", name]
+        return measure(command, variables).numbers(r"^([\d.]+)$")[-1]
+
+    print_header("One 128^3 tile", "tileseg", "Peer", "Times faster")
+    for limit, variables, peers in (
+        ("auto", {}, ["PyTorch", "OpenVINO"]),
+        ("avx2", AVX2_ONLY, ["PyTorch"]),
+    ):
+        run = measure([programs / "tileseg_tile_benchmark", "3", limit], variables)
+        ours = run.numbers(r"^\| tuned \S+ \| ([\d.]+)")[0]
+        for name in peers:
+            theirs = peer(name.lower(), variables)
+            label = name if limit == "auto" else f"{name}, both held to AVX2"
+            print_row(label, f"{ours:.2f} s", f"{theirs:.2f} s", f"{theirs / ours:.1f}")
+
+
+def measure_growth(programs: Path, folder: Path) -> None:
+    """The manyclass model on a scan at nearly its own spacing, and on one ten times as long."""
+    write_workload(WORKLOADS["manyclass"], folder)
+    print_header("118 classes", "Short scan", "Long scan", "Bytes per added voxel", "Time per tile")
+    shapes = ((128, 112, 112), (128, 112, 1120))
+    for label, flags in (("Labels", []), ("With probabilities", ["--save_probabilities"])):
+        runs = []
+        for shape in shapes:
+            write_scan(shape, (2.95, 2.95, 2.98), 0, folder / "scans/scan0_0000.nii.gz")
+            runs.append(run_tileseg(programs, folder, "--disable_tta", *flags)[0])
+        short, long = runs
+        per_voxel = (long.peak_bytes - short.peak_bytes) / np.diff(np.prod(shapes, 1)).item()
+        per_tile = [run.seconds / run.numbers(r"(\d+) tiles,")[-1] for run in runs]
+        print_row(
+            label, short, long, f"{per_voxel:.1f}", "{:.2f} s, then {:.2f} s".format(*per_tile)
+        )
+
+
+def main() -> None:
+    parts = [*WORKLOADS, "tile", "growth"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("programs", type=Path, help="the folder with the built programs")
+    parser.add_argument("parts", nargs="*", help=f"of {', '.join(parts)} (default: all)")
+    options = parser.parse_args()
+    chosen = options.parts or parts
+    if unknown := set(chosen) - set(parts):
+        parser.error(f"there is no part {', '.join(unknown)}")
+
+    processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()) or ["?"]
+    versions = [f"{name} {metadata.version(name)}" for name in ("nnunetv2", "torch", "openvino")]
+    print(f"{processor[0]}, {len(os.sched_getaffinity(0))} cores;", ", ".join(versions))
+    if workloads := [name for name in chosen if name in WORKLOADS]:
+        print_header(
+            "Workload", "tileseg", "nnU-Net", "Times faster", "With torch resampling",
+            "Times faster", "Equal labels", "Outside the network", "Dry run",
+        )  # fmt: skip
+    for name in workloads:
+        with tempfile.TemporaryDirectory() as folder:
+            compare_workload(options.programs, name, Path(folder))
+    if "tile" in chosen:
+        compare_tile(options.programs)
+    if "growth" in chosen:
+        with tempfile.TemporaryDirectory() as folder:
+            measure_growth(options.programs, Path(folder))
+
+
+if __name__ == "__main__":
+    main()

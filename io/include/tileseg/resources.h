@@ -1,0 +1,21 @@
+// What this process may use of the machine.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+
+namespace tileseg {
+
+struct Resources {
+  int cores = 1;             ///< Within its CPU affinity and its cgroups' quotas.
+  int64_t memory_bytes = 0;  ///< Within the machine's memory and its cgroups' limits.
+};
+
+/// Reads cgroups of version 1 and 2 from `root`/proc and `root`/sys/fs/cgroup.
+Resources available_resources(const std::filesystem::path& root = "/");
+
+/// Such as "1.25 GB", rounded up.
+std::string gigabytes(int64_t bytes);
+
+}  // namespace tileseg

@@ -74,7 +74,7 @@ def print_header(*cells: str) -> None:
 def equal_labels(first: Path, second: Path) -> float:
     def labels(folder: Path) -> np.ndarray:
         files = sorted(folder.glob("*.nii.gz"))
-        return np.stack([np.asarray(nib.Nifti1Image.load(file).dataobj) for file in files])
+        return np.stack([np.asarray(nib.Nifti1Image.from_filename(file).dataobj) for file in files])
 
     return float(np.mean(labels(first) == labels(second)))
 

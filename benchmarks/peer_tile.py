@@ -18,7 +18,8 @@ def runner(peer: str) -> Callable[[], object]:
     threads = len(os.sched_getaffinity(0))
     if peer == "pytorch":
         torch.set_num_threads(threads)
-        return torch.inference_mode()(lambda: network(tile))
+        network.requires_grad_(False)
+        return lambda: network(tile)
     # Without its optional telemetry package, OpenVINO reports nothing to its makers.
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
     import openvino

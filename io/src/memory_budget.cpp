@@ -12,7 +12,7 @@ namespace tileseg {
 namespace {
 
 /// Library code that is not paged in yet, stacks, and the heap's small change.
-constexpr int64_t kUnaccountedBytes = 40'000'000;
+constexpr int64_t kUnaccountedBytes = 20'000'000;
 
 int64_t resident_bytes() {
   int64_t mapped_pages = 0;
@@ -75,17 +75,23 @@ MemoryBudget::Needs MemoryBudget::plan_case(const Case& files, const ModelFolder
   const int64_t values = voxels * std::ssize(model.model.pipeline().channels);
   const int64_t scan = values * int64_t{sizeof(float)};
   const int64_t earlier_labels = files.previous_stage.empty() ? 0 : voxels;
-  const int64_t writing = writing_bytes(header.shape);
+
   // Earlier labels are read as floats, while the scan is held, and kept in 16 bits.
   return {.reading = scan + std::max(values * header.buffer_bytes_per_value, earlier_labels * 8),
           .preparing = scan + earlier_labels * 2 + estimate.preparing_bytes,
-          .predicting = std::max(estimate.predicting_bytes, writing),
-          .writing = writing};
+          .predicting = predicting_bytes(estimate, header.shape),
+          .writing = writing_bytes(header.shape)};
 }
 
 int64_t MemoryBudget::writing_bytes(const Shape& scan_shape) const {
   // The labels, reoriented and then encoded; or the labels and one class of probabilities.
   return voxel_count(scan_shape) * (save_probabilities_ ? 7 : 6);
+}
+
+int64_t MemoryBudget::predicting_bytes(const Estimate& estimate, const Shape& scan_shape) const {
+  return std::max(
+      estimate.predicting_bytes + (save_probabilities_ ? estimate.probability_bytes : 0),
+      writing_bytes(scan_shape));
 }
 
 void MemoryBudget::require_within_limit(int64_t tested, int64_t needed) const {
@@ -101,8 +107,7 @@ void MemoryBudget::require_room_to_prepare(size_t index) const {
 
 void MemoryBudget::require_room_to_predict(const PreparedScan& scan,
                                            const Shape& scan_shape) const {
-  const int64_t needed =
-      working_ + std::max(predictor_.estimate(scan).predicting_bytes, writing_bytes(scan_shape));
+  const int64_t needed = working_ + predicting_bytes(predictor_.estimate(scan), scan_shape);
   require_within_limit(needed, needed);
 }
 

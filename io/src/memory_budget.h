@@ -29,6 +29,7 @@ class MemoryBudget {
   };
 
   Needs plan_case(const Case& files, const ModelFolder& model, CasePlan& plan) const;
+  int64_t predicting_bytes(const Estimate& estimate, const Shape& scan_shape) const;
   int64_t writing_bytes(const Shape& scan_shape) const;
   void require_within_limit(int64_t tested, int64_t needed) const;
 

@@ -122,6 +122,17 @@ TEST_P(EveryBackend, ManyInputsFoldsMirrorsAndTiles) {
                  random_image(18, {10, 7, 19}));
 }
 
+TEST_P(EveryBackend, MoreClassesThanFeatures) {
+  for (const int folds : {1, 2}) {
+    expect_as_aten({.classes = 37,
+                    .patch = {6, 8, 14},
+                    .stages = {{.features = 20, .stride = kOne}, {8}},
+                    .folds = folds,
+                    .pipeline = {.mirror_axes = {1, 2}}},
+                   random_image(1, {13, 5, 19}));
+  }
+}
+
 TEST_P(EveryBackend, TensorsLargerThanTheCache) {
   expect_as_aten({.patch = {1, 640, 640}, .stages = {{16, kFlat, kOne}, {16, kFlat, {1, 2, 2}}}});
 }

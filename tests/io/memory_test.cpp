@@ -50,8 +50,8 @@ class LimitedBatch : public testing::Test {
 };
 
 TEST_F(LimitedBatch, RefusesBeforeTheNetworkOnlyWhatIsTooLargeOnceCropped) {
-  // The sums of 300 classes for such planes take 1.5 GB.
-  const Shape shape{8, 400, 400};
+  // Two such planes of 300 classes take 1.5 GB.
+  const Shape shape{2, 800, 800};
   add_scan("cropped", shape, 5);
   add_scan("full", shape, voxel_count(shape));
   const int64_t uncropped = plan_batch(model_, predictor_, options_).cases[0].peak_bytes;

@@ -75,7 +75,8 @@ struct Estimate {
   int64_t tiles = 0;
   int64_t passes = 0;  ///< Through the network: tiles x folds x mirrors.
   int64_t preparing_bytes = 0;
-  int64_t predicting_bytes = 0;  ///< With the prepared scan and the labels.
+  int64_t predicting_bytes = 0;   ///< With the prepared scan and the labels.
+  int64_t probability_bytes = 0;  ///< In addition, with Request::on_probabilities.
 };
 
 /// Runs one model on one device and owns the memory for that. One call at a time.

@@ -54,6 +54,7 @@ BackendParts make_backend(const Model& model, const PredictorOptions& options) {
       return device.is_cpu() ? cpu::make_finisher(plan, pipeline, set)
                              : make_aten_finisher(plan, pipeline, device);
     };
+    parts.finishes_by_rows = true;
     if (!on_gpu) parts.executor = cpu::make_executor(model, options.instruction_set);
   }
 #endif

@@ -31,6 +31,12 @@ class TileExecutor {
   virtual int64_t tile_bytes() const = 0;
   /// Adds the weighted mean over folds and mirrors to `sums`, which is on device() or the host.
   virtual void add_tile(const Tile& tile, const Accumulator& sums) = 0;
+
+  /// The head is linear, so with one fold and many classes an executor may sum the fewer features
+  /// before it. Then this is their number, else 0.
+  virtual int64_t summed_features() const { return 0; }
+  /// From a final (y, x, feature) plane of the sums to a contiguous (y, x, class) one.
+  virtual void apply_head(const at::Tensor& /*features*/, const at::Tensor& /*logits*/) {}
 };
 
 /// One plane of the cropped scan, between two planes of logits. All tensors are on one device.

@@ -39,9 +39,13 @@ SlidingWindow::SlidingWindow(Model model, const PredictorOptions& options, Backe
       mirrors_(mirror_combinations(options.mirror ? model_.pipeline().mirror_axes
                                                   : std::vector<int>())) {}
 
+int64_t SlidingWindow::summed_channels() const {
+  const int64_t features = backend_.executor->summed_features();
+  return features > 0 ? features : model_.output_channels();
+}
+
 int64_t SlidingWindow::ring_bytes(const TileGrid& grid) const {
-  return c10::multiply_integers(Accumulator::ring_shape(grid, model_.output_channels())) *
-         kFloatBytes;
+  return c10::multiply_integers(Accumulator::ring_shape(grid, summed_channels())) * kFloatBytes;
 }
 
 int64_t SlidingWindow::working_bytes() const {
@@ -54,14 +58,18 @@ Estimate SlidingWindow::estimate(const PreparedVolume& scan) const {
   const Network& network = model_.network();
   const TileGrid grid(scan.input.image.shape, network.patch, options_.step_size);
   // The sums count even for a GPU, which may fall back to the host.
-  const int64_t sweeping =
-      ring_bytes(grid) + network.input_channels * voxel_count(network.patch) * kFloatBytes;
-  const int64_t labelling = LabelStream::bytes_needed(scan, {});
+  const int64_t class_bytes = model_.output_channels() * kFloatBytes;
+  const int64_t sweeping = ring_bytes(grid) + 2 * grid.image[1] * grid.image[2] * class_bytes +
+                           network.input_channels * voxel_count(network.patch) * kFloatBytes;
+
+  const int64_t plane_bytes = scan.crop.shape[1] * scan.crop.shape[2] * class_bytes;
   const int64_t handed_off = voxel_count(scan.scan_shape) * int64_t{sizeof(int16_t)};
+  const int64_t labelling =
+      backend_.finishes_by_rows ? handed_off : LabelStream::bytes_needed(scan, {});
   int64_t bytes = labelling + std::max(sweeping, handed_off);
   if (!scan.back_to_scan.is_local()) {
-    const int64_t logits = model_.output_channels() * voxel_count(grid.image) * kFloatBytes;
-    const int64_t resampled = model_.output_channels() * voxel_count(scan.crop.shape) * kFloatBytes;
+    const int64_t logits = voxel_count(grid.image) * class_bytes;
+    const int64_t resampled = voxel_count(scan.crop.shape) * class_bytes + 2 * plane_bytes;
     bytes = logits + std::max({sweeping, logits,
                                resampled + std::max(resampling_bytes(scan.back_to_scan),
                                                     labelling + handed_off)});
@@ -69,7 +77,8 @@ Estimate SlidingWindow::estimate(const PreparedVolume& scan) const {
   return {.tiles = grid.tile_count(),
           .passes = grid.tile_count() * std::ssize(model_.folds()) * std::ssize(mirrors_),
           .preparing_bytes = preparing_bytes(scan),
-          .predicting_bytes = input_bytes(scan) + bytes};
+          .predicting_bytes = input_bytes(scan) + bytes,
+          .probability_bytes = 2 * plane_bytes};
 }
 
 RunReport SlidingWindow::run_placed(const TileGrid& grid, int64_t result_bytes,
@@ -101,7 +110,18 @@ RunReport SlidingWindow::run_placed(const TileGrid& grid, int64_t result_bytes,
 void SlidingWindow::sweep(const NetworkInput& input, const TileGrid& grid, const Request& request,
                           at::Device sums_device,
                           const std::function<void(const LogitPlanes&, int64_t)>& on_layer) {
-  Accumulator sums(grid, model_.output_channels(), sums_device);
+  Accumulator sums(grid, summed_channels(), sums_device);
+  // Where features are summed, the logits of the two planes that were last asked for.
+  std::array<std::pair<int64_t, at::Tensor>, 2> recent{{{-1, {}}, {-1, {}}}};
+  const LogitPlanes planes = [&](int64_t z) {
+    if (backend_.executor->summed_features() == 0) return sums.image_plane(z);
+    auto& [held, logits] = recent[z % 2];
+    if (held < 0)
+      logits = allocate_tensor({grid.image[1], grid.image[2], model_.output_channels()}, at::kFloat,
+                               sums_device);
+    if (std::exchange(held, z) != z) backend_.executor->apply_head(sums.image_plane(z), logits);
+    return logits;
+  };
   Buffer<float> tile_input(model_.network().input_channels * voxel_count(grid.patch));
   Tile tile;
   tile.input = tile_input.data();
@@ -132,8 +152,7 @@ void SlidingWindow::sweep(const NetworkInput& input, const TileGrid& grid, const
       }
     }
     // Only an image with a single layer is padded, so starts are the image's planes here.
-    on_layer([&](int64_t plane) { return sums.image_plane(plane); },
-             z + 1 < along_z.starts.size() ? along_z.starts[z + 1] : grid.image[0]);
+    on_layer(planes, z + 1 < along_z.starts.size() ? along_z.starts[z + 1] : grid.image[0]);
   }
 }
 

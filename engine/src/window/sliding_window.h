@@ -10,6 +10,8 @@ namespace tileseg {
 struct BackendParts {
   std::unique_ptr<TileExecutor> executor;
   FinisherFactory make_finisher;
+  /// Whether sums on the host are finished row by row, without planes of temporaries.
+  bool finishes_by_rows = false;
   /// Device memory that a run could use now, in bytes.
   std::function<int64_t()> free_device_bytes;
   /// Returns what LibTorch has cached to the driver, from which cuDNN and cuBLAS allocate.
@@ -44,6 +46,7 @@ class SlidingWindow {
              at::Device sums_device,
              const std::function<void(const LogitPlanes&, int64_t final_planes)>& on_layer);
 
+  int64_t summed_channels() const;
   int64_t ring_bytes(const TileGrid& grid) const;
 
   /// For resampling that cannot stream: holds all logits on both grids.

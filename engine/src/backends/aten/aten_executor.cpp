@@ -55,7 +55,8 @@ class AtenExecutor final : public TileExecutor {
     // logits, their mirror image and their sum.
     const int64_t head =
         elements(values_[layers().back().inputs[0]]) + 3 * elements(values_.back());
-    return 2 * most_alive * static_cast<int64_t>(at::elementSize(precision_)) +
+    constexpr int64_t kLibraryBytes = 40'000'000;  // code and caches that the first tile loads
+    return kLibraryBytes + 2 * most_alive * static_cast<int64_t>(at::elementSize(precision_)) +
            head * int64_t{sizeof(float)};
   }
 

@@ -11,11 +11,6 @@ namespace {
 /// Floats in one piece of a pass over a tensor: it stays in the first-level cache.
 constexpr int64_t kPieceSize = 8192;
 
-Source from_voxel(Source source, int64_t voxel) {
-  source.data += voxel * source.channels;
-  return source;
-}
-
 }  // namespace
 
 Activation::Activation(const Kernels& kernels, const Shape& shape, int64_t channels, float* data)
@@ -103,8 +98,8 @@ void Activation::scale_shift(const LayerWeights& weights) {
 void Activation::write_sum(std::span<const Source> sources) {
   parallel_blocks(voxel_count(shape_), ceil_div(kPieceSize, channels_),
                   [&](int64_t, int64_t begin, int64_t end) {
-                    const std::array pieces{from_voxel(sources.front(), begin),
-                                            from_voxel(sources.back(), begin)};
+                    const std::array pieces{sources.front().from_voxel(begin),
+                                            sources.back().from_voxel(begin)};
                     kernels_.sum_sources(std::span(pieces).first(sources.size()), end - begin, 1, 1,
                                          data_ + begin * channels_);
                   });
@@ -129,7 +124,7 @@ void Activation::assign_average(const Activation& input, const Shape& window) {
       const int64_t y = line % shape_[1] * window[1] + i % window[1];
       for (int64_t x = 0; x < window[2]; ++x) {
         corners.push_back(
-            from_voxel(input.source(), (z * input.shape_[1] + y) * input.shape_[2] + x));
+            input.source().from_voxel((z * input.shape_[1] + y) * input.shape_[2] + x));
       }
     }
     kernels_.sum_sources(corners, shape_[2], window[2], 1 / static_cast<float>(corners.size()),

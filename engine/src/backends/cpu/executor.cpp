@@ -64,6 +64,12 @@ class TunedExecutor final : public TileExecutor {
     }
   }
 
+  int64_t summed_features() const override { return head_.summed_features(); }
+
+  void apply_head(const at::Tensor& features, const at::Tensor& logits) override {
+    head_.apply(features, logits, workspace_);
+  }
+
  private:
   const std::vector<Layer>& layers() const { return model_.network().layers; }
   Activation& activation(size_t value) { return activations_[plan_.slots_of_value[value].front()]; }

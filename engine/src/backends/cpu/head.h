@@ -14,7 +14,15 @@ class Head {
   void add_pass(size_t fold, const Activation& features, const Mirror& mirror, const Tile& tile,
                 const Accumulator& sums, Workspace& workspace) const;
 
+  /// As in TileExecutor.
+  int64_t summed_features() const { return summed_features_; }
+  void apply(const at::Tensor& features, const at::Tensor& logits, Workspace& workspace) const;
+
  private:
+  /// Writes (row, padded class) without the bias. Overwrites `packed`, of kRows voxels.
+  void multiply(size_t fold, const Source& source, int64_t first, int64_t rows, float* packed,
+                float* logits) const;
+
   struct Fold {
     Buffer<float> weights;
     std::vector<float> bias;  ///< Padded to whole blocks.
@@ -22,6 +30,8 @@ class Head {
 
   const Kernels& kernels_;
   int64_t classes_;
+  int64_t summed_features_ = 0;
+  std::vector<float> zeros_;  ///< One for each padded feature.
   std::vector<Fold> folds_;
 };
 

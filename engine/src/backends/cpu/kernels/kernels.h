@@ -27,6 +27,10 @@ struct Source {
   const float* scale = nullptr;
   const float* shift = nullptr;
   float slope = 1;
+
+  Source from_voxel(int64_t voxel) const {
+    return {data + voxel * channels, channels, scale, shift, slope};
+  }
 };
 
 /// Sums over part of a tensor for one block of channels. They are taken around a value from the

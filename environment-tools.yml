@@ -1,6 +1,7 @@
 # The linters, and what the conformance suite's checker imports.
 channels: [conda-forge, nodefaults]
 dependencies:
+  - clang=22.1  # for its own headers, which clang-tidy needs
   - clang-format=22.1
   - clang-tools=22.1
   - ruff=0.16

@@ -13,9 +13,10 @@ from pathlib import Path
 
 import nibabel as nib
 import numpy as np
-from workloads import WORKLOADS, model_folder, write_scan, write_workload
+from workloads import THREADS, WORKLOADS, model_folder, write_scan, write_workload
 
 GB = 1e9
+NETWORK_SECONDS = r"([\d.]+) s in the network"
 AVX2_ONLY = {
     "ONEDNN_MAX_CPU_ISA": "AVX2",
     "ATEN_CPU_CAPABILITY": "avx2",
@@ -39,7 +40,11 @@ class Run:
 
     @property
     def network_seconds(self) -> float:
-        return sum(self.numbers(r"([\d.]+) s in the network"))
+        return sum(self.numbers(NETWORK_SECONDS))
+
+    @property
+    def tiles(self) -> float:
+        return sum(self.numbers(r"(\d+) tiles, summed"))
 
     def __str__(self) -> str:
         return f"{self.seconds:.1f} s, {self.peak_bytes / GB:.2f} GB"
@@ -50,7 +55,7 @@ def measure(command: list[str | Path], variables: dict[str, str] | None = None) 
     start = time.perf_counter()
     done = subprocess.run(
         [sys.executable, "-S", "-c", MEASURE_PEAK, *command],
-        env=os.environ | (variables or {}),
+        env={**os.environ, "OMP_NUM_THREADS": str(THREADS), **(variables or {})},
         capture_output=True,
         text=True,
     )
@@ -83,7 +88,7 @@ def run_tileseg(programs: Path, folder: Path, *flags: str) -> tuple[Run, float]:
     """The run, and the peak memory in bytes that --dry_run foretold for it."""
     command: list[str | Path] = [programs / "tileseg", "predict", "-device", "cpu", "--verbose"]
     command += ["-m", model_folder(folder / "results"), "-i", folder / "scans"]
-    command += ["-o", folder / "tileseg", *flags]
+    command += ["-o", folder / "tileseg", "--threads", str(THREADS), *flags]
     foretold = measure([*command, "--dry_run"]).numbers(r"^In all.* ([\d.]+) GB")[0] * GB
     return measure(command), foretold
 
@@ -96,13 +101,14 @@ def compare_workload(programs: Path, name: str, folder: Path) -> None:
     cells = [name, ours]
     for plans in ("nnUNetPlans", "torch"):
         command: list[str | Path] = [Path(sys.executable).parent / "nnUNetv2_predict"]
+        if plans == "nnUNetPlans":
+            measure([*command, "--help"])  # brings its code into the cache, as the dry run did ours
         command += ["-i", folder / "scans", "-o", folder / plans, "-d", "1", "-c", "default"]
         command += ["-p", plans, "-device", "cpu", "-npp", "0", "-nps", "0", *flags]
         command += ["-f", *map(str, range(workload.folds))]
         # nnU-Net would otherwise predict on at most 8 threads.
-        threads = str(len(os.sched_getaffinity(0)))
         peer = measure(
-            command, {"nnUNet_results": str(folder / "results"), "nnUNet_def_n_proc": threads}
+            command, {"nnUNet_results": str(folder / "results"), "nnUNet_def_n_proc": str(THREADS)}
         )
         cells += [peer, f"{peer.seconds / ours.seconds:.1f}"]
     print_row(
@@ -134,8 +140,15 @@ def compare_tile(programs: Path) -> None:
 def measure_growth(programs: Path, folder: Path) -> None:
     """The manyclass model on a scan at nearly its own spacing, and on one ten times as long."""
     write_workload(WORKLOADS["manyclass"], folder)
-    print_header("118 classes", "Short scan", "Long scan", "Bytes per added voxel", "Time per tile")
-    shapes = ((128, 112, 112), (128, 112, 1120))
+    shapes = ((128, 112, 168), (128, 112, 1680))
+    print_header(
+        "118 classes",
+        "Short",
+        "Long",
+        "Bytes per added voxel",
+        "Network seconds a tile",
+        "Case seconds a tile",
+    )
     for label, flags in (("Labels", []), ("With probabilities", ["--save_probabilities"])):
         runs = []
         for shape in shapes:
@@ -143,10 +156,11 @@ def measure_growth(programs: Path, folder: Path) -> None:
             runs.append(run_tileseg(programs, folder, "--disable_tta", *flags)[0])
         short, long = runs
         per_voxel = (long.peak_bytes - short.peak_bytes) / np.diff(np.prod(shapes, 1)).item()
-        per_tile = [run.seconds / run.numbers(r"(\d+) tiles,")[-1] for run in runs]
-        print_row(
-            label, short, long, f"{per_voxel:.1f}", "{:.2f} s, then {:.2f} s".format(*per_tile)
-        )
+        per_tile = [
+            ", then ".join(f"{run.numbers(pattern)[0] / run.tiles:.2f}" for run in runs)
+            for pattern in (NETWORK_SECONDS, r"wrote .* in ([\d.]+) s")
+        ]
+        print_row(label, short, long, f"{per_voxel:.1f}", *per_tile)
 
 
 def main() -> None:
@@ -161,7 +175,7 @@ def main() -> None:
 
     processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()) or ["?"]
     versions = [f"{name} {metadata.version(name)}" for name in ("nnunetv2", "torch", "openvino")]
-    print(f"{processor[0]}, {len(os.sched_getaffinity(0))} cores;", ", ".join(versions))
+    print(f"{processor[0]}, {THREADS} cores;", ", ".join(versions))
     if workloads := [name for name in chosen if name in WORKLOADS]:
         print_header(
             "Workload", "tileseg", "nnU-Net", "Times faster", "With torch resampling",

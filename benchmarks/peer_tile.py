@@ -1,13 +1,12 @@
 """Prints the median seconds that PyTorch or OpenVINO takes for one standard tile, in fp32."""
 
-import os
 import statistics
 import sys
 import time
 from collections.abc import Callable
 
 import torch
-from workloads import WORKLOADS, random_network
+from workloads import THREADS, WORKLOADS, random_network
 
 REPEATS = 3
 
@@ -15,10 +14,9 @@ REPEATS = 3
 def runner(peer: str) -> Callable[[], object]:
     workload = WORKLOADS["fullres"]
     network, tile = random_network(workload, 0), torch.randn(1, 1, *workload.patch)
-    threads = len(os.sched_getaffinity(0))
     if peer == "pytorch":
-        torch.set_num_threads(threads)
-        network.requires_grad_(False)
+        torch.set_num_threads(THREADS)
+        torch.inference_mode().__enter__()  # for the rest of this process
         return lambda: network(tile)
     # Without its optional telemetry package, OpenVINO reports nothing to its makers.
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
@@ -26,7 +24,7 @@ def runner(peer: str) -> Callable[[], object]:
 
     with torch.no_grad():
         model = openvino.convert_model(network, example_input=tile, input=list(tile.shape))
-    settings = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": threads}
+    settings = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": THREADS}
     request = openvino.compile_model(model, "CPU", settings).create_infer_request()
     return lambda: request.infer([tile.numpy()], share_inputs=True, share_outputs=True)
 

@@ -1,6 +1,7 @@
 """The benchmark's models and scans: full-size networks with seeded random weights."""
 
 import json
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,8 @@ from nnunetv2.utilities.get_network_from_plans import get_network_from_plans
 
 Json = dict[str, Any]
 Sizes = tuple[int, ...]
+# Every side gets this many threads.
+THREADS = len(os.sched_getaffinity(0))
 
 
 @dataclass(frozen=True)
@@ -112,6 +115,7 @@ def plans(workload: Workload, torch_resampling: bool) -> Json:
         options: Json = {"is_seg": role == "seg", "force_separate_z": None}
         if torch_resampling:
             configuration[f"resampling_fn_{role}"] = "resample_torch_fornnunet"
+            options["num_threads"] = THREADS
         else:
             configuration[f"resampling_fn_{role}"] = "resample_data_or_seg_to_shape"
             options |= {"order": order, "order_z": 0}

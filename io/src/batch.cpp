@@ -1,6 +1,7 @@
 #include "tileseg/batch.h"
 
 #include <oneapi/tbb/parallel_pipeline.h>
+#include <oneapi/tbb/task_arena.h>
 
 #include <mutex>
 #include <nlohmann/json.hpp>
@@ -111,12 +112,18 @@ std::vector<CaseResult> predict_batch(const ModelFolder& model, Predictor& predi
     results.push_back(run->result());
     if (callbacks.on_result) callbacks.on_result(results.back());
   };
-  tbb::parallel_pipeline(budget.plan().cases_at_once,
-                         tbb::make_filter<void, Run>(filter_mode::serial_in_order, start) &
-                             tbb::make_filter<Run, Run>(mode_for(options.readers), read) &
-                             tbb::make_filter<Run, Run>(filter_mode::serial_in_order, predict) &
-                             tbb::make_filter<Run, Run>(mode_for(options.writers), write) &
-                             tbb::make_filter<Run, void>(filter_mode::serial_in_order, report));
+  // Each thread that ever predicts gets an OpenMP team of its own, so there are no more than
+  // needed.
+  tbb::task_arena arena(static_cast<int>(
+      std::min<int64_t>(budget.plan().cases_at_once, tbb::this_task_arena::max_concurrency())));
+  arena.execute([&] {
+    tbb::parallel_pipeline(budget.plan().cases_at_once,
+                           tbb::make_filter<void, Run>(filter_mode::serial_in_order, start) &
+                               tbb::make_filter<Run, Run>(mode_for(options.readers), read) &
+                               tbb::make_filter<Run, Run>(filter_mode::serial_in_order, predict) &
+                               tbb::make_filter<Run, Run>(mode_for(options.writers), write) &
+                               tbb::make_filter<Run, void>(filter_mode::serial_in_order, report));
+  });
   return results;
 }
 

@@ -33,7 +33,7 @@ MemoryBudget::MemoryBudget(const std::vector<Case>& cases, const ModelFolder& mo
       options.memory_limit > 0 ? options.memory_limit : available_resources().memory_bytes;
   const bool prepares_ahead = predictor.options().device.type != Device::Type::kCpu;
   int64_t running = 0;
-  int64_t alongside = 0;
+  Needs largest;
   for (const Case& files : cases) {
     CasePlan& plan = plan_.cases.emplace_back(files.name, files.done, files.problem);
     peak_until_prepared_.push_back(0);
@@ -45,23 +45,37 @@ MemoryBudget::MemoryBudget(const std::vector<Case>& cases, const ModelFolder& mo
       peak_until_prepared_.back() = until_prepared;
       plan.peak_bytes = std::max(until_prepared, working_ + needs.predicting);
       plan_.peak_bytes = std::max(plan_.peak_bytes, plan.peak_bytes);
-      alongside =
-          std::max({alongside, needs.reading, needs.writing, prepares_ahead ? needs.preparing : 0});
+      const int64_t ahead = prepares_ahead ? needs.preparing : 0;
+      largest = {.waiting = std::max({largest.waiting, needs.waiting, ahead}),
+                 .reading = std::max({largest.reading, needs.reading, ahead}),
+                 .writing = std::max(largest.writing, needs.writing)};
       ++running;
     } catch (const InputError& error) {
       plan.error = error.what();
     }
   }
-  const int64_t others = std::min<int64_t>(int64_t{options.readers} + options.writers,
-                                           std::max<int64_t>(0, running - 1));
-  const int64_t spare = std::max<int64_t>(0, plan_.memory_limit - plan_.peak_bytes);
-  plan_.cases_at_once = 1 + std::min(others, spare / std::max<int64_t>(1, alongside));
-  plan_.peak_bytes += (plan_.cases_at_once - 1) * alongside;
+  // Every other case in flight waits with its scan, unless a reader or a writer is at work on it.
+  const auto peak_with = [&, alone = plan_.peak_bytes](int64_t others) {
+    const auto extra = [&](int workers, int64_t bytes) {
+      return std::min<int64_t>(others, std::max(workers, 1)) *
+             std::max<int64_t>(0, bytes - largest.waiting);
+    };
+    return alone + others * largest.waiting + extra(options.readers, largest.reading) +
+           extra(options.writers, largest.writing);
+  };
+  int64_t others = std::clamp<int64_t>(running - 1, 0, int64_t{options.readers} + options.writers);
+  while (others > 0 && peak_with(others) > plan_.memory_limit) --others;
+  plan_.cases_at_once = 1 + others;
+  plan_.peak_bytes = peak_with(others);
 }
 
 MemoryBudget::Needs MemoryBudget::plan_case(const Case& files, const ModelFolder& model,
                                             CasePlan& plan) const {
-  const ScanHeader header = read_scan_header(files.inputs.front(), model.reader);
+  const ScanHeader header = read_scan_header(files.inputs, model.reader);
+  const int64_t label_buffer =
+      files.previous_stage.empty()
+          ? 0
+          : read_scan_header({files.previous_stage}, model.reader).buffer_bytes_per_value;
   Estimate estimate;
   try {
     estimate = predictor_.estimate(header.shape, header.spacing);
@@ -77,7 +91,9 @@ MemoryBudget::Needs MemoryBudget::plan_case(const Case& files, const ModelFolder
   const int64_t earlier_labels = files.previous_stage.empty() ? 0 : voxels;
 
   // Earlier labels are read as floats, while the scan is held, and kept in 16 bits.
-  return {.reading = scan + std::max(values * header.buffer_bytes_per_value, earlier_labels * 8),
+  return {.waiting = scan + earlier_labels * 2,
+          .reading = scan + std::max(values * header.buffer_bytes_per_value,
+                                     earlier_labels * (4 + std::max<int64_t>(2, label_buffer))),
           .preparing = scan + earlier_labels * 2 + estimate.preparing_bytes,
           .predicting = predicting_bytes(estimate, header.shape),
           .writing = writing_bytes(header.shape)};

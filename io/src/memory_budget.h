@@ -22,6 +22,7 @@ class MemoryBudget {
  private:
   /// The most that one case holds in each step, in bytes.
   struct Needs {
+    int64_t waiting = 0;  ///< For its turn at the network.
     int64_t reading = 0;
     int64_t preparing = 0;
     int64_t predicting = 0;  ///< Or writing.

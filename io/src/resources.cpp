@@ -53,7 +53,9 @@ Resources available_resources(const fs::path& root) {
   for (std::string number, controllers, path; std::getline(groups, number, ':') &&
                                               std::getline(groups, controllers, ':') &&
                                               std::getline(groups, path);) {
-    fs::path group = root / "sys/fs/cgroup" / controllers;
+    // Joined controllers, such as cpuacct,cpu, can be reached under each name.
+    const bool has_cpu = ("," + controllers + ",").find(",cpu,") != std::string::npos;
+    fs::path group = root / "sys/fs/cgroup" / (has_cpu ? "cpu" : controllers);
     apply_limits(group, resources);
     for (const fs::path& step : fs::path(path).relative_path())
       apply_limits(group /= step, resources);

@@ -174,6 +174,17 @@ void require_same_grid(const fs::path& file, const View& view, const fs::path& f
   }
 }
 
+std::vector<View> read_views(const std::vector<fs::path>& files, ImageReader reader,
+                             Extent extent) {
+  if (files.empty()) throw InputError("a scan needs at least one file");
+  std::vector<View> views;
+  for (const fs::path& file : files) {
+    views.push_back(read_view(file, reader, extent));
+    require_same_grid(file, views.back(), files.front(), views.front().geometry);
+  }
+  return views;
+}
+
 void drop_opaque_alpha(StoredImage& image, const fs::path& file) {
   if (!image.opaque_alpha) return;
   const int64_t voxels = voxel_count(image.layout.shape);
@@ -203,12 +214,7 @@ int64_t channel_count(const std::vector<View>& views) {
 }  // namespace
 
 Scan read_scan(const std::vector<fs::path>& files, ImageReader reader, int64_t channels) {
-  if (files.empty()) throw InputError("a scan needs at least one file");
-  std::vector<View> views;
-  for (const fs::path& file : files) {
-    views.push_back(read_view(file, reader));
-    require_same_grid(file, views.back(), files.front(), views.front().geometry);
-  }
+  std::vector<View> views = read_views(files, reader, Extent::kWhole);
   Scan scan;
   for (size_t i = 0; i < views.size(); ++i) {
     if (channel_count(views) > channels) drop_opaque_alpha(views[i].image, files[i]);
@@ -236,10 +242,15 @@ Scan read_scan(const std::vector<fs::path>& files, ImageReader reader, int64_t c
   return scan;
 }
 
-ScanHeader read_scan_header(const fs::path& file, ImageReader reader) {
-  View view = read_view(file, reader, Extent::kHeader);
-  add_stack_spacing(view.geometry, file, view.image.warnings);
-  return {view.shape(), view.geometry.spacing, view.image.buffer_bytes_per_value};
+ScanHeader read_scan_header(const std::vector<fs::path>& files, ImageReader reader) {
+  std::vector<View> views = read_views(files, reader, Extent::kHeader);
+  View& first = views.front();
+  add_stack_spacing(first.geometry, files.front(), first.image.warnings);
+  // Stacking files and reorienting both copy the values.
+  const bool copies = files.size() > 1 || first.geometry.to_reader != AxisMap();
+  int64_t buffer = copies ? sizeof(float) : 0;
+  for (const View& view : views) buffer = std::max(buffer, view.image.buffer_bytes_per_value);
+  return {first.shape(), first.geometry.spacing, buffer};
 }
 
 LabelMap read_labels(const fs::path& file, const Scan& scan) {

@@ -24,8 +24,8 @@ struct ScanHeader {
   int64_t buffer_bytes_per_value = 0;  ///< What reading takes beside the values.
 };
 
-/// What read_scan would find, from the header of a scan's first file.
-ScanHeader read_scan_header(const std::filesystem::path& file, ImageReader reader);
+/// What read_scan would find, from the files' headers.
+ScanHeader read_scan_header(const std::vector<std::filesystem::path>& files, ImageReader reader);
 
 /// write_labels, as one of several files that appear together.
 void stage_labels(StagedFiles& files, const std::filesystem::path& file, const LabelMap& labels,

@@ -61,6 +61,15 @@ TEST_F(Batch, NamesAMissingChannel) {
   EXPECT_THAT(results_[1].error, HasSubstr("takes 3 channels"));
 }
 
+TEST_F(Batch, APlanSeesAMissingPreviousStage) {
+  use_fixture("cascade");
+  add_inputs({"other_0000.nii.gz"});
+  options_.previous_stage = fixture_ / "previous";
+  const ModelFolder model = load_model_folder(fixture_ / "model");
+  EXPECT_THAT(plan_batch(model, Predictor(model.model), options_).cases[0].error,
+              HasSubstr("previous/other.nii.gz"));
+}
+
 TEST_F(Batch, SplitsAndContinues) {
   add_inputs({"a_0000.nii.gz", "b_0000.nii.gz", "c_0000.nii.gz"});
   options_.parts = 2;

@@ -23,13 +23,13 @@ TEST(Resources, FollowTheTightestGroupOfEitherCgroupVersion) {
   EXPECT_EQ(available_resources(root.path()).cores, 1);
   EXPECT_EQ(available_resources(root.path()).memory_bytes, 5'000'000);
 
-  write_file(root / "proc/self/cgroup", "5:memory:/docker/abc\n3:cpu,cpuacct:/docker/abc\n");
+  write_file(root / "proc/self/cgroup", "5:memory:/docker/abc\n3:cpuacct,cpu:/docker/abc\n");
   write_file(root / "sys/fs/cgroup/memory/memory.limit_in_bytes", "7000000\n");
-  write_file(root / "sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "-1\n");
-  write_file(root / "sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us", "100000\n");
+  write_file(root / "sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n");
+  write_file(root / "sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n");
   EXPECT_EQ(available_resources(root.path()).cores, machine.cores);
   EXPECT_EQ(available_resources(root.path()).memory_bytes, 7'000'000);
-  write_file(root / "sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "100000\n");
+  write_file(root / "sys/fs/cgroup/cpu/cpu.cfs_quota_us", "100000\n");
   EXPECT_EQ(available_resources(root.path()).cores, 1);
 }
 
@@ -69,7 +69,7 @@ TEST_F(LimitedBatch, OverlapsFewerCasesToKeepWithinTheLimit) {
   for (const char* name : {"a", "b", "c"}) add_scan(name, {800, 100, 100}, 1);
   const BatchPlan roomy = plan_batch(model_, predictor_, options_);
   EXPECT_EQ(roomy.cases_at_once, 3);
-  options_.memory_limit = roomy.cases[2].peak_bytes + 30'000'000;
+  options_.memory_limit = roomy.cases[2].peak_bytes + 20'000'000;
   const BatchPlan tight = plan_batch(model_, predictor_, options_);
   EXPECT_EQ(tight.cases_at_once, 1);
   EXPECT_LE(tight.peak_bytes, options_.memory_limit);

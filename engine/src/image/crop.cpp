@@ -18,6 +18,18 @@ struct Extent {
   int64_t end = 0;
 };
 
+struct Corners {
+  Shape low;
+  Shape high;
+
+  void include(const Corners& other) {
+    for (int axis = 0; axis < 3; ++axis) {
+      low[axis] = std::min(low[axis], other.low[axis]);
+      high[axis] = std::max(high[axis], other.high[axis]);
+    }
+  }
+};
+
 Extent nonzero_extent(const float* row, int64_t width) {
   Extent extent{0, width};
   while (extent.begin < width && row[extent.begin] == 0) ++extent.begin;
@@ -62,25 +74,25 @@ void flood_outside(uint8_t* mask, const Shape& shape, int64_t seed) {
 }  // namespace
 
 Box nonzero_box(const Image& scan) {
+  constexpr int64_t kRowsInBlock = 256;
   const Shape& shape = scan.shape;
-  std::vector<Extent> rows(scan.channels * shape[0] * shape[1]);
+  const int64_t rows = scan.channels * shape[0] * shape[1];
+  std::vector<Corners> blocks(ceil_div(rows, kRowsInBlock), {shape, {}});
   std::atomic<bool> finite = true;
-  parallel_for(std::ssize(rows), [&](int64_t row, int) {
-    const float* values = scan.voxels.data() + row * shape[2];
-    rows[row] = nonzero_extent(values, shape[2]);
-    if (!all_finite(values, shape[2])) finite = false;
+  parallel_blocks(rows, kRowsInBlock, [&](int64_t block, int64_t begin, int64_t end) {
+    if (!all_finite(&scan.voxels[begin * shape[2]], (end - begin) * shape[2])) finite = false;
+    for (int64_t row = begin; row < end; ++row) {
+      const Extent x = nonzero_extent(&scan.voxels[row * shape[2]], shape[2]);
+      const int64_t z = row / shape[1] % shape[0];
+      const int64_t y = row % shape[1];
+      if (x.begin < x.end) blocks[block].include({{z, y, x.begin}, {z + 1, y + 1, x.end}});
+    }
   });
   if (!finite) throw InputError("the scan holds NaN or infinite values");
 
-  Shape low = shape;
-  Shape high{};
-  for (int64_t row = 0; row < std::ssize(rows); ++row) {
-    if (rows[row].begin == rows[row].end) continue;
-    const int64_t z = row / shape[1] % shape[0];
-    const int64_t y = row % shape[1];
-    low = {std::min(low[0], z), std::min(low[1], y), std::min(low[2], rows[row].begin)};
-    high = {std::max(high[0], z + 1), std::max(high[1], y + 1), std::max(high[2], rows[row].end)};
-  }
+  Corners all{shape, {}};
+  for (const Corners& block : blocks) all.include(block);
+  const auto [low, high] = all;
   if (high[0] == 0) return {{}, shape};
   return {low, {high[0] - low[0], high[1] - low[1], high[2] - low[2]}};
 }

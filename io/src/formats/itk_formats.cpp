@@ -127,7 +127,7 @@ StoredImage read_with_itk(const std::filesystem::path& file, Format format, Exte
   const SampleCoding coding{.type = sample_type(io->GetComponentType()), .step = components};
   const int64_t size = sample_bytes(coding.type);
   // The samples, and as much again if ITK holds them compressed.
-  image.buffer_bytes_per_value = std::max(image.buffer_bytes_per_value, 2 * size);
+  image.buffer_bytes_per_value = 2 * size;
   if (!image.allocate(extent)) return image;
   const int64_t voxels = voxel_count(image.layout.shape);
   Buffer<char> samples(volumes * voxels * components * size);

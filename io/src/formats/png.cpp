@@ -59,6 +59,7 @@ StoredImage read_png(const std::filesystem::path& file, Extent extent) {
   const int64_t width = png_get_image_width(decoder.png, decoder.info);
   StoredImage image{.layout = {{1, height, width}, {.dimensions = 2}, {}},
                     .channels = png_get_channels(decoder.png, decoder.info)};
+  image.buffer_bytes_per_value = 2;
   if (!image.allocate(extent)) return image;
   const bool wide = png_get_bit_depth(decoder.png, decoder.info) == 16;
   const SampleCoding coding{wide ? SampleType::kUint16 : SampleType::kUint8, wide, image.channels};

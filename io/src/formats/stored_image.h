@@ -52,8 +52,8 @@ struct StoredImage {
   float itk_only_intercept = 0;
   std::vector<std::string> warnings;
 
-  /// Beside `voxels`, while the file is read or its voxels are rearranged.
-  int64_t buffer_bytes_per_value = sizeof(float);
+  /// Beside `voxels`, while the file is read.
+  int64_t buffer_bytes_per_value = 0;
 
   /// Allocates `voxels` if they are to be read, and returns whether they are. Throws InputError
   /// for an empty image, or one past the limit.

@@ -157,6 +157,8 @@ StoredImage read_tiff(const std::filesystem::path& file, Extent extent) {
                                {}},
                     .channels = page.samples};
   image.channels_are_planes = tiff.field<uint16_t>(TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE;
+  // A page may be one strip, which is held both compressed and decoded.
+  image.buffer_bytes_per_value = 1 + page.bits / 4 / std::ssize(pages);
   if (!image.allocate(extent)) return image;
   for (int64_t z = 0; z < std::ssize(pages); ++z) {
     tiff.require<InputError>(TIFFSetSubDirectory(tiff.get(), pages[z]) != 0);

@@ -26,7 +26,8 @@ struct ConvolutionSpec {
 class Convolution {
  public:
   virtual ~Convolution() = default;
-  /// What run() asks of Workspace::shared.
+  /// What run() asks of the workspace.
+  virtual int64_t thread_floats() const { return 0; }
   virtual int64_t shared_floats() const { return 0; }
   virtual void run(size_t fold, std::span<Activation* const> inputs, Activation& output,
                    Workspace& workspace) = 0;

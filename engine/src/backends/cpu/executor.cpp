@@ -43,13 +43,17 @@ class TunedExecutor final : public TileExecutor {
   at::Device device() const override { return at::kCPU; }
 
   int64_t tile_bytes() const override {
-    constexpr int64_t kThreadFloats = 1'000'000;  // a thread's scratch, in any usual layer
+    // The stack, and the few lines that the stem, the head and pointwise layers work on.
+    constexpr int64_t kThreadOverhead = 50'000;
+    int64_t per_thread = 0;
     int64_t shared = 0;
     for (const auto& convolution : convolutions_) {
-      if (convolution) shared = std::max(shared, convolution->shared_floats());
+      if (!convolution) continue;
+      shared = std::max(shared, convolution->shared_floats());
+      per_thread = std::max(per_thread, convolution->thread_floats());
     }
     const int64_t moments = arena_.size() / 32;
-    return (arena_.size() + moments + shared + thread_count() * kThreadFloats) *
+    return (arena_.size() + moments + shared + thread_count() * (per_thread + kThreadOverhead)) *
            int64_t{sizeof(float)};
   }
 

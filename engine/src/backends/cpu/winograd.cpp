@@ -91,10 +91,14 @@ class FusedWinograd final : public Winograd {
     }
   }
 
+  int64_t thread_floats() const override {
+    return (grid_.points() + 1) * spread(std::max(input_blocks_, output_blocks_) * kBlockStride);
+  }
+
   void run(size_t fold, std::span<Activation* const> inputs, Activation& output,
            Workspace& workspace) override {
-    const int64_t point_stride = spread(std::max(input_blocks_, output_blocks_) * kBlockStride);
-    const ThreadScratch scratch = workspace.per_thread((grid_.points() + 1) * point_stride);
+    const int64_t point_stride = thread_floats() / (grid_.points() + 1);
+    const ThreadScratch scratch = workspace.per_thread(thread_floats());
     Moments* moments = output.moments_for(ceil_div(tiles_, kRows));
     parallel_for(ceil_div(tiles_, kRows), [&](int64_t batch, int thread) {
       // Each point's product overwrites the inputs of the point before it, which are in cache.
@@ -147,6 +151,7 @@ class StagedWinograd final : public Winograd {
     for (const float* weights : spec.fold_weights) folds_.push_back(packed_kernels(spec, weights));
   }
 
+  int64_t thread_floats() const override { return kPlanePoints * kWeightStride; }
   int64_t shared_floats() const override {
     return grid_.points() * (input_stride_ + product_stride_);
   }
@@ -156,7 +161,7 @@ class StagedWinograd final : public Winograd {
     Group group;
     group.inputs = workspace.shared(shared_floats());
     group.products = group.inputs + grid_.points() * input_stride_;
-    const ThreadScratch scratch = workspace.per_thread(kPlanePoints * kWeightStride);
+    const ThreadScratch scratch = workspace.per_thread(thread_floats());
     Moments* moments = output.moments_for(batches_);
     const int64_t planes = grid_.planes();
     const int64_t columns = ceil_div(output_blocks_, panels_);

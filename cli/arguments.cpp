@@ -182,9 +182,8 @@ Command parse_command(std::vector<std::string> arguments) {
     throw OptionError("name the model with -m FOLDER, or with -d DATASET and -c CONFIGURATION");
   }
   // Only the CPU has a tuned backend.
-  const bool needs_cpu = predict.predictor.backend == Backend::kTuned;
-  predict.predictor.device =
-      device.empty() ? (needs_cpu ? Device() : Device::best()) : Device::parse(device);
+  if (device.empty() && predict.predictor.backend == Backend::kTuned) device = "cpu";
+  predict.predictor.device = device.empty() ? Device::best() : Device::parse(device);
   return predict;
 }
 

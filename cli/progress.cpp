@@ -42,7 +42,7 @@ BatchCallbacks ProgressPrinter::callbacks() {
           [this](const CaseResult& result) { print_result(result); }};
 }
 
-void ProgressPrinter::erase_bar() {
+void ProgressPrinter::erase_bar() const {
   if (on_terminal_ && show_progress_) std::cout << "\r\x1b[K" << std::flush;
 }
 

@@ -21,7 +21,7 @@ class ProgressPrinter {
 
   void print_progress(const std::string& name, int64_t done, int64_t tiles);
   void print_result(const CaseResult& result);
-  void erase_bar();
+  void erase_bar() const;
 
   bool show_progress_;
   bool verbose_;

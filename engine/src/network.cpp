@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <string>
+#include <utility>
 
 #include "tileseg/errors.h"
 
@@ -24,7 +25,7 @@ void check_wiring(const std::vector<Layer>& layers) {
     const bool binary = layer.kind == LayerKind::kAdd || layer.kind == LayerKind::kConcat;
     require(layer.inputs.size() == (binary ? 2U : 1U), i, "has the wrong number of inputs");
     for (const ValueId input : layer.inputs) {
-      require(input >= 0 && static_cast<size_t>(input) <= i, i, "reads a later value");
+      require(input >= 0 && std::cmp_less_equal(input, i), i, "reads a later value");
       const bool reads_concat = input > 0 && layers[input - 1].kind == LayerKind::kConcat;
       const bool is_inner_convolution =
           layer.kind == LayerKind::kConvolution && i + 1 < layers.size();

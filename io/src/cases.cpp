@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "formats/formats.h"
 
@@ -99,8 +100,7 @@ std::vector<Case> group_into_cases(const std::vector<ImageFile>& images, size_t 
     const std::optional<int> number = channel_number(name.stem);
     const std::string base = number ? name.stem.substr(0, name.stem.size() - kSuffixLength) : "";
     // In visit_2023, the digits are part of the name.
-    if (number &&
-        (static_cast<size_t>(*number) < channels || stems.contains(base + channel_suffix(0)))) {
+    if (number && (std::cmp_less(*number, channels) || stems.contains(base + channel_suffix(0)))) {
       groups[base].emplace(*number, path);
     } else {
       groups[name.stem].emplace(-1, path);

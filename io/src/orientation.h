@@ -44,11 +44,11 @@ Buffer<T> AxisMap::apply(const Buffer<T>& voxels, const Shape& shape) const {
   }
   const auto [depth, height, width] = apply(shape);
   Buffer<T> result(voxels.size());
-  T* target = result.data();
+  int64_t next = 0;
   for (int64_t channel = 0; channel < voxels.size(); channel += voxel_count(shape)) {
     for (int64_t row = 0; row < depth * height; ++row) {
       const T* line = &voxels[channel + first + row / height * steps[2] + row % height * steps[1]];
-      for (int64_t x = 0; x < width; ++x) *target++ = line[x * steps[0]];
+      for (int64_t x = 0; x < width; ++x) result[next++] = line[x * steps[0]];
     }
   }
   return result;

@@ -11,18 +11,22 @@ uint16_t label_value(const Field& field) {
   return static_cast<uint16_t>(field.integer(0, std::numeric_limits<int16_t>::max()));
 }
 
+std::vector<std::string> channel_names(const Field& channels) {
+  std::vector<std::string> names;
+  if (channels.is_list()) {
+    for (const Field& name : channels.items()) names.push_back(name.text());
+  } else {
+    for (const std::string& key : channels.keys()) names.push_back(channels[key].text());
+  }
+  if (names.empty()) channels.fail("there is no channel");
+  return names;
+}
+
 }  // namespace
 
 Dataset parse_dataset(const Field& root) {
   Dataset dataset;
-  const Field channels = root[root.find("modality") ? "modality" : "channel_names"];
-  if (channels.is_list()) {
-    for (const Field& name : channels.items()) dataset.channel_names.push_back(name.text());
-  } else {
-    for (const std::string& key : channels.keys())
-      dataset.channel_names.push_back(channels[key].text());
-  }
-  if (dataset.channel_names.empty()) channels.fail("there is no channel");
+  dataset.channel_names = channel_names(root[root.find("modality") ? "modality" : "channel_names"]);
 
   const Field labels = root["labels"];
   labels["background"].integer(0, 0);

@@ -1,6 +1,7 @@
 #include "tileseg/model_folder.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "dataset.h"
 #include "fold_weights.h"
@@ -31,7 +32,7 @@ std::vector<Checkpoint> open_checkpoints(const fs::path& folder,
 std::vector<int> mirror_axes(const Checkpoint& checkpoint, size_t dimensions) {
   std::vector<int> axes;
   for (const int axis : checkpoint.mirror_axes()) {
-    if (axis < 0 || static_cast<size_t>(axis) >= dimensions) {
+    if (axis < 0 || std::cmp_greater_equal(axis, dimensions)) {
       checkpoint.fail("it allows mirroring along axis " + std::to_string(axis) +
                       " of a patch with " + std::to_string(dimensions) + " axes");
     }

@@ -5,6 +5,7 @@
 #include <ATen/record_function.h>
 #include <c10/core/InferenceMode.h>
 
+#include <ranges>
 #include <set>
 
 #include "backends/aten/aten_backend.h"
@@ -34,10 +35,10 @@ class CopyLog {
   /// The tensors that the one at `data` was copied from, whole: the latest first.
   static std::vector<at::Tensor> sources_of(const void* data, int64_t count) {
     std::vector<at::Tensor> sources;
-    for (auto copy = copies.rbegin(); copy != copies.rend(); ++copy) {
-      if (copy->target.const_data_ptr() != data || copy->target.numel() != count) continue;
-      sources.push_back(copy->source);
-      data = copy->source.const_data_ptr();
+    for (const Copy& copy : std::views::reverse(copies)) {
+      if (copy.target.const_data_ptr() != data || copy.target.numel() != count) continue;
+      sources.push_back(copy.source);
+      data = copy.source.const_data_ptr();
     }
     return sources;
   }

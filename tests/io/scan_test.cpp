@@ -96,8 +96,8 @@ TEST_F(EditedNifti, RefusesChannelsThatDoNotLineUp) {
 
 class EveryFormat : public testing::TestWithParam<std::string> {
  protected:
-  bool is_flat() const { return GetParam() == "png" || GetParam() == "bmp"; }
-  bool has_directions() const { return !is_flat() && GetParam() != "gipl" && GetParam() != "tif"; }
+  static bool is_flat() { return GetParam() == "png" || GetParam() == "bmp"; }
+  static bool has_directions() { return !is_flat() && GetParam() != "gipl" && GetParam() != "tif"; }
 
   TemporaryFolder folder_;
   fs::path file_ = folder_ / ("mask." + GetParam());
@@ -250,7 +250,7 @@ std::vector<float> png_values(int width, int bits, int type, std::vector<png_byt
   png_infop info = png_create_info_struct(png);
   png_init_io(png, file);
   png_set_IHDR(png, info, width, 1, bits, type, PNG_INTERLACE_NONE, 0, 0);
-  png_color_8 significant{7, 7, 7, 7, 0};
+  const png_color_8 significant{7, 7, 7, 7, 0};
   if (bits > 7) png_set_sBIT(png, info, &significant);
   png_write_info(png, info);
   png_write_row(png, row.data());

@@ -21,7 +21,7 @@ void parallel_for(int64_t count, const std::function<void(int64_t, int)>& body) 
   const int threads = thread_count();
   // Neighbouring items share input, so a thread takes a run of them; the runs stay short enough
   // for a thread that was held up to be relieved by the others.
-  const int64_t run = std::max<int64_t>(1, count / (int64_t{threads} * 32));
+  [[maybe_unused]] const int64_t run = std::max<int64_t>(1, count / (int64_t{threads} * 32));
   std::exception_ptr failure;
 #pragma omp parallel for schedule(dynamic, run) num_threads(threads) if (count > 1)
   for (int64_t item = 0; item < count; ++item) {

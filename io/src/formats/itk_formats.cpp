@@ -86,7 +86,7 @@ void require_whole_file(const std::filesystem::path& file, Format format, int64_
     std::ifstream(file, std::ios::binary).seekg(2).read(reinterpret_cast<char*>(&file_bytes), 4);
     announced = file_bytes;
   }
-  if (static_cast<int64_t>(std::filesystem::file_size(file)) < announced) {
+  if (std::cmp_less(std::filesystem::file_size(file), announced)) {
     throw InputError("the file ends before the data that its header announces: it is cut short");
   }
 }

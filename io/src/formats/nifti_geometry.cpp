@@ -99,7 +99,9 @@ Frame itk_frame(const NiftiGeometry& geometry) {
     }
   }
   const int unit = geometry.units & 7;
-  const double millimetres = unit == kMetres ? 1e3 : (unit == kMicrometres ? 1e-3 : 1);
+  double millimetres = 1;
+  if (unit == kMetres) millimetres = 1e3;
+  if (unit == kMicrometres) millimetres = 1e-3;
   frame.dimensions = std::min(geometry.dimensions, 3);
   frame.spacing = scaled(nibabel_zooms(geometry), millimetres);
   frame.origin = scaled(frame.origin, millimetres);

@@ -70,15 +70,16 @@ Page current_page(const Tiff& tiff) {
 }
 
 SampleType sample_type(const Page& page) {
-  const bool is_float = page.sample_format == SAMPLEFORMAT_IEEEFP;
-  const bool is_signed = page.sample_format == SAMPLEFORMAT_INT;
-  if (is_float && page.bits == 32) return SampleType::kFloat32;
-  if (is_float && page.bits == 64) return SampleType::kFloat64;
-  if (is_signed || page.sample_format == SAMPLEFORMAT_UINT) {
-    if (page.bits == 8) return is_signed ? SampleType::kInt8 : SampleType::kUint8;
-    if (page.bits == 16) return is_signed ? SampleType::kInt16 : SampleType::kUint16;
-    if (page.bits == 32) return is_signed ? SampleType::kInt32 : SampleType::kUint32;
-    if (page.bits == 64) return is_signed ? SampleType::kInt64 : SampleType::kUint64;
+  using enum SampleType;
+  const auto formats = {
+      std::pair{SAMPLEFORMAT_UINT, std::vector{kUint8, kUint16, kUint32, kUint64}},
+      std::pair{SAMPLEFORMAT_INT, std::vector{kInt8, kInt16, kInt32, kInt64}},
+      std::pair{SAMPLEFORMAT_IEEEFP, std::vector{kFloat32, kFloat64}}};
+  for (const auto& [format, types] : formats) {
+    for (const SampleType type : types) {
+      if (std::cmp_equal(format, page.sample_format) && 8 * sample_bytes(type) == page.bits)
+        return type;
+    }
   }
   throw InputError("TIFF samples of " + std::to_string(page.bits) + " bits in format " +
                    std::to_string(page.sample_format) + " are not supported");

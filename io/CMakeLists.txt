@@ -3,19 +3,12 @@ set(itk_modules ITKIOBMP ITKIOGIPL ITKIOMeta ITKIONRRD ITKIOPNG)
 find_package(ITK 5.2 REQUIRED COMPONENTS ${itk_modules})
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(PNG REQUIRED)
-find_package(TBB REQUIRED)
 find_package(TIFF 4.5 REQUIRED)
 find_package(ZLIB REQUIRED)
 
 add_library(tileseg_io STATIC
-  src/batch.cpp
-  src/case_run.cpp
   src/cases.cpp
-  src/memory_budget.cpp
   src/orientation.cpp
-  src/probability_file.cpp
-  src/properties_file.cpp
-  src/resources.cpp
   src/scan.cpp
   src/staged_files.cpp
   src/formats/compressed_data.cpp
@@ -31,5 +24,6 @@ add_library(tileseg::io ALIAS tileseg_io)
 target_include_directories(tileseg_io PUBLIC include PRIVATE src)
 target_include_directories(tileseg_io SYSTEM PRIVATE ${ITK_INCLUDE_DIRS})
 target_link_libraries(tileseg_io PUBLIC tileseg_models
-                      PRIVATE ${ITK_LIBRARIES} nlohmann_json::nlohmann_json TBB::tbb TIFF::TIFF
+                      PRIVATE ${ITK_LIBRARIES} nlohmann_json::nlohmann_json TIFF::TIFF
                               PNG::PNG ZLIB::ZLIB tileseg_libzip)
+add_subdirectory(src/batch)

@@ -1,4 +1,4 @@
-#include "probability_file.h"
+#include "batch/probability_file.h"
 
 #include <zip.h>
 

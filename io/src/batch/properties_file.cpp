@@ -1,4 +1,4 @@
-#include "properties_file.h"
+#include "batch/properties_file.h"
 
 #include <bit>
 #include <span>

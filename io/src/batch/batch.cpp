@@ -6,7 +6,7 @@
 #include <mutex>
 #include <nlohmann/json.hpp>
 
-#include "case_run.h"
+#include "batch/case_run.h"
 
 namespace tileseg {
 namespace {

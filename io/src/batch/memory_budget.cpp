@@ -1,4 +1,4 @@
-#include "memory_budget.h"
+#include "batch/memory_budget.h"
 
 #include <unistd.h>
 

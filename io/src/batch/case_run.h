@@ -3,9 +3,9 @@
 
 #include <optional>
 
+#include "batch/memory_budget.h"
+#include "batch/probability_file.h"
 #include "cases.h"
-#include "memory_budget.h"
-#include "probability_file.h"
 #include "scan_geometry.h"
 
 namespace tileseg {

@@ -1,9 +1,9 @@
-#include "case_run.h"
+#include "batch/case_run.h"
 
 #include <chrono>
 
+#include "batch/properties_file.h"
 #include "formats/formats.h"
-#include "properties_file.h"
 
 namespace tileseg {
 

@@ -52,7 +52,13 @@ void add_checkpoint_options(CLI::App& app, LoadOptions& load) {
 
 void add_file_options(CLI::App& app, BatchOptions& batch) {
   app.option_defaults()->group("Files");
-  app.add_option("-i", batch.input, "A scan, or a folder of case_0000.nii.gz, case_0001.nii.gz...")
+  app.add_option_function<std::vector<std::filesystem::path>>(
+         "-i",
+         [&batch](const auto& paths) {
+           batch.input = paths.front();
+           batch.further_channels.assign(paths.begin() + 1, paths.end());
+         },
+         "A scan or its channels, a folder of scans, or cases.csv")
       ->required()
       ->type_name("PATH");
   app.add_option("-o", batch.output, "The folder for the results, or one image file")
@@ -61,6 +67,9 @@ void add_file_options(CLI::App& app, BatchOptions& batch) {
   app.add_option("--prev_stage_predictions", batch.previous_stage,
                  "For a cascade: the results of its previous stage")
       ->type_name("PATH");
+  app.add_option("--reorient", batch.reorient,
+                 "Turn scans to the training data's axes, such as LPS")
+      ->type_name("CODE");
   app.add_flag("--save_probabilities", batch.save_probabilities,
                "Also write .npz and .pkl files for ensembling");
   app.add_flag("--continue_prediction", batch.continue_prediction,

@@ -213,7 +213,8 @@ int64_t channel_count(const std::vector<View>& views) {
 
 }  // namespace
 
-Scan read_scan(const std::vector<fs::path>& files, ImageReader reader, int64_t channels) {
+Scan read_scan(const std::vector<fs::path>& files, ImageReader reader, int64_t channels,
+               const std::string& /*reorient*/) {
   std::vector<View> views = read_views(files, reader, Extent::kWhole);
   Scan scan;
   for (size_t i = 0; i < views.size(); ++i) {
@@ -242,7 +243,8 @@ Scan read_scan(const std::vector<fs::path>& files, ImageReader reader, int64_t c
   return scan;
 }
 
-ScanHeader read_scan_header(const std::vector<fs::path>& files, ImageReader reader) {
+ScanHeader read_scan_header(const std::vector<fs::path>& files, ImageReader reader,
+                            const std::string& /*reorient*/) {
   std::vector<View> views = read_views(files, reader, Extent::kHeader);
   View& first = views.front();
   add_stack_spacing(first.geometry, files.front(), first.image.warnings);

@@ -25,7 +25,8 @@ struct ScanHeader {
 };
 
 /// What read_scan would find, from the files' headers.
-ScanHeader read_scan_header(const std::vector<std::filesystem::path>& files, ImageReader reader);
+ScanHeader read_scan_header(const std::vector<std::filesystem::path>& files, ImageReader reader,
+                            const std::string& reorient = {});
 
 /// write_labels, as one of several files that appear together.
 void stage_labels(StagedFiles& files, const std::filesystem::path& file, const LabelMap& labels,

@@ -14,10 +14,14 @@ namespace tileseg {
 struct BatchOptions {
   /// A folder of `case_0000.nii.gz`, `case_0001.nii.gz`..., or one file that holds every channel.
   std::filesystem::path input;
+  /// If `input` is the file of a case's first channel, those of the others, in order.
+  std::vector<std::filesystem::path> further_channels;
   /// A folder or, for one case, a file with an image ending.
   std::filesystem::path output;
   /// For a cascade, the folder (for one case, also the file) of the previous stage's labels.
   std::filesystem::path previous_stage;
+  /// If not empty, a code such as "RAS" to which scans are turned before the model sees them.
+  std::string reorient;
   /// Also write `case.npz` and `case.pkl`, for nnU-Net's ensembler.
   bool save_probabilities = false;
   /// Skip the cases whose results exist.

@@ -22,7 +22,7 @@ struct Scan {
 /// Stacks the channels of `files`, in order. A picture's opaque alpha channel is dropped if the
 /// scan would otherwise have more than `channels`. Throws InputError, naming the file.
 Scan read_scan(const std::vector<std::filesystem::path>& files, ImageReader reader,
-               int64_t channels);
+               int64_t channels, const std::string& reorient = {});
 
 /// A label map that lies on the grid of `scan`, such as a cascade's earlier result. Throws
 /// InputError.

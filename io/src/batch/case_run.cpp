@@ -15,7 +15,7 @@ CaseRun::CaseRun(Case files, size_t index, const ModelFolder& model, const Memor
       index_(index),
       model_(model),
       budget_(budget),
-      save_probabilities_(options.save_probabilities),
+      options_(options),
       stopped_(files_.done || !budget.plan().cases[index].error.empty()),
       result_{.name = files_.name,
               .output = files_.output,
@@ -41,7 +41,8 @@ void CaseRun::step(bool name_the_input, const std::function<void()>& work) {
 void CaseRun::read() {
   step(true, [&] { budget_.require_room_to_prepare(index_); });
   step(false, [&] {
-    scan_ = read_scan(files_.inputs, model_.reader, std::ssize(model_.model.pipeline().channels));
+    scan_ = read_scan(files_.inputs, model_.reader, std::ssize(model_.model.pipeline().channels),
+                      options_.reorient);
     result_.warnings = scan_.warnings;
     result_.scan_shape = scan_.image.shape;
     if (!files_.previous_stage.empty()) previous_stage_ = read_labels(files_.previous_stage, scan_);
@@ -68,7 +69,7 @@ void CaseRun::predict(Predictor& predictor,
   step(true, [&] {
     const StagedFiles& staged = staged_.emplace(files_.output.parent_path());
     Request request{.on_progress = on_progress};
-    if (save_probabilities_) {
+    if (options_.save_probabilities) {
       ProbabilityFile& file =
           probabilities_.emplace(staged.scratch_file(), model_.model, result_.scan_shape);
       request.on_probabilities = [&file](const ProbabilityBlock& block) { file.add(block); };

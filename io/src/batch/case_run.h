@@ -34,7 +34,7 @@ class CaseRun {
   size_t index_;
   const ModelFolder& model_;
   const MemoryBudget& budget_;
-  bool save_probabilities_;
+  const BatchOptions& options_;
   bool stopped_;
   CaseResult result_;
 

@@ -26,7 +26,7 @@ int64_t resident_bytes() {
 MemoryBudget::MemoryBudget(const std::vector<Case>& cases, const ModelFolder& model,
                            const Predictor& predictor, const BatchOptions& options)
     : predictor_(predictor),
-      save_probabilities_(options.save_probabilities),
+      options_(options),
       resident_(resident_bytes() + kUnaccountedBytes),
       working_(resident_ + predictor.working_bytes()) {
   plan_.memory_limit =
@@ -71,7 +71,7 @@ MemoryBudget::MemoryBudget(const std::vector<Case>& cases, const ModelFolder& mo
 
 MemoryBudget::Needs MemoryBudget::plan_case(const Case& files, const ModelFolder& model,
                                             CasePlan& plan) const {
-  const ScanHeader header = read_scan_header(files.inputs, model.reader);
+  const ScanHeader header = read_scan_header(files.inputs, model.reader, options_.reorient);
   const int64_t label_buffer =
       files.previous_stage.empty()
           ? 0
@@ -101,12 +101,12 @@ MemoryBudget::Needs MemoryBudget::plan_case(const Case& files, const ModelFolder
 
 int64_t MemoryBudget::writing_bytes(const Shape& scan_shape) const {
   // The labels, reoriented and then encoded; or the labels and one class of probabilities.
-  return voxel_count(scan_shape) * (save_probabilities_ ? 7 : 6);
+  return voxel_count(scan_shape) * (options_.save_probabilities ? 7 : 6);
 }
 
 int64_t MemoryBudget::predicting_bytes(const Estimate& estimate, const Shape& scan_shape) const {
   return std::max(
-      estimate.predicting_bytes + (save_probabilities_ ? estimate.probability_bytes : 0),
+      estimate.predicting_bytes + (options_.save_probabilities ? estimate.probability_bytes : 0),
       writing_bytes(scan_shape));
 }
 

@@ -35,7 +35,7 @@ class MemoryBudget {
   void require_within_limit(int64_t tested, int64_t needed) const;
 
   const Predictor& predictor_;
-  bool save_probabilities_;
+  const BatchOptions& options_;
   int64_t resident_;  ///< Before the first tile.
   int64_t working_;   ///< From then on.
   BatchPlan plan_;

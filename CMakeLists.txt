@@ -19,8 +19,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 find_package(Torch REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
-add_compile_options(-Wall -Wextra -Wno-missing-field-initializers
-                    $<$<BOOL:${TILESEG_WERROR}>:-Werror>)
+set(warnings -Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${TILESEG_WERROR}>:-Werror>)
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${warnings}>")
 
 # One target a layer. Dependencies run one way: cli -> io and models -> engine.
 add_subdirectory(engine)

@@ -1,6 +1,3 @@
-add_library(tileseg_synthetic STATIC synthetic_model.cpp)
-target_include_directories(tileseg_synthetic PUBLIC .)
-target_link_libraries(tileseg_synthetic PUBLIC tileseg_engine)
-
 add_executable(tileseg_tile_benchmark tile_benchmark.cpp)
-target_link_libraries(tileseg_tile_benchmark PRIVATE tileseg_synthetic)
+target_include_directories(tileseg_tile_benchmark PRIVATE ${PROJECT_SOURCE_DIR}/engine/src)
+target_link_libraries(tileseg_tile_benchmark PRIVATE tileseg_engine)

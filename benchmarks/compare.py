@@ -3,6 +3,7 @@
 import argparse
 import os
 import re
+import signal
 import subprocess
 import sys
 import tempfile
@@ -22,9 +23,11 @@ AVX2_ONLY = {
     "ATEN_CPU_CAPABILITY": "avx2",
     "MKL_ENABLE_INSTRUCTIONS": "AVX2",
 }
-# A child's peak memory starts at its parent's, so a bare interpreter stands between the two.
+# A child's peak memory starts at its parent's, so a bare interpreter stands between the two. If
+# memory runs out, the kernel is to kill the child and nothing else.
 MEASURE_PEAK = (
-    "import resource, subprocess, sys; status = subprocess.call(sys.argv[1:]);"
+    "import resource, subprocess, sys; open('/proc/self/oom_score_adj', 'w').write('1000');"
+    "status = subprocess.call(sys.argv[1:]);"
     "print('peak KiB', resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss); sys.exit(status)"
 )
 
@@ -34,6 +37,7 @@ class Run:
     seconds: float
     peak_bytes: float
     output: str
+    killed: bool = False
 
     def numbers(self, pattern: str) -> list[float]:
         return [float(number) for number in re.findall(pattern, self.output, re.MULTILINE)]
@@ -47,10 +51,13 @@ class Run:
         return sum(self.numbers(r"(\d+) tiles, summed"))
 
     def __str__(self) -> str:
-        return f"{self.seconds:.1f} s, {self.peak_bytes / GB:.2f} GB"
+        figures = f"{self.seconds:.1f} s, {self.peak_bytes / GB:.2f} GB"
+        return f"killed after {figures}" if self.killed else figures
 
 
-def measure(command: list[str | Path], variables: dict[str, str] | None = None) -> Run:
+def measure(
+    command: list[str | Path], variables: dict[str, str] | None = None, may_be_killed: bool = False
+) -> Run:
     """Wall time and peak resident memory of the whole process."""
     start = time.perf_counter()
     done = subprocess.run(
@@ -59,8 +66,8 @@ def measure(command: list[str | Path], variables: dict[str, str] | None = None) 
         capture_output=True,
         text=True,
     )
-    run = Run(time.perf_counter() - start, 0, done.stdout)
-    if done.returncode != 0:
+    run = Run(time.perf_counter() - start, 0, done.stdout, done.returncode == 256 - signal.SIGKILL)
+    if done.returncode != 0 and not (run.killed and may_be_killed):
         sys.exit(f"{command} failed:\n{done.stdout}{done.stderr}")
     run.peak_bytes = run.numbers(r"peak KiB (\d+)")[-1] * 1024
     return run
@@ -107,10 +114,9 @@ def compare_workload(programs: Path, name: str, folder: Path) -> None:
         command += ["-p", plans, "-device", "cpu", "-npp", "0", "-nps", "0", *flags]
         command += ["-f", *map(str, range(workload.folds))]
         # nnU-Net would otherwise predict on at most 8 threads.
-        peer = measure(
-            command, {"nnUNet_results": str(folder / "results"), "nnUNet_def_n_proc": str(THREADS)}
-        )
-        cells += [peer, f"{peer.seconds / ours.seconds:.1f}"]
+        variables = {"nnUNet_results": str(folder / "results"), "nnUNet_def_n_proc": str(THREADS)}
+        peer = measure(command, variables, may_be_killed=plans == "torch")
+        cells += [peer, "" if peer.killed else f"{peer.seconds / ours.seconds:.1f}"]
     print_row(
         *cells,
         f"{equal_labels(folder / 'tileseg', folder / 'nnUNetPlans'):.3%}",

@@ -8,7 +8,7 @@
 #include <iomanip>
 #include <iostream>
 
-#include "synthetic_model.h"
+#include "diagnosis/synthetic_model.h"
 #include "tileseg/predictor.h"
 
 namespace {

@@ -8,18 +8,27 @@ add_library(tileseg_engine STATIC
   src/backends/select.cpp
   src/backends/aten/aten_executor.cpp
   src/backends/aten/aten_finisher.cpp
+  src/backends/cuda/executor.cpp
+  src/backends/cuda/finisher.cpp
+  src/backends/cuda/resident_network.cpp
+  src/backends/cuda/schedule.cpp
+  src/diagnosis/doctor.cpp
+  src/diagnosis/self_check.cpp
+  src/diagnosis/synthetic_model.cpp
   src/image/axis_weights.cpp
   src/image/crop.cpp
   src/image/normalize.cpp
   src/image/prepare.cpp
   src/image/resample.cpp
   src/image/resample_labels.cpp
+  src/image/resample_on_device.cpp
   src/support/parallel.cpp
   src/support/tensors.cpp
   src/window/accumulator.cpp
   src/window/hand_off.cpp
   src/window/label_stream.cpp
   src/window/sliding_window.cpp
+  src/window/split_executor.cpp
   src/window/tile_grid.cpp
   src/window/tile_input.cpp)
 add_library(tileseg::engine ALIAS tileseg_engine)
@@ -32,9 +41,19 @@ set_source_files_properties(src/image/axis_weights.cpp src/image/resample_labels
 # The build uses CUDA exactly when its LibTorch does.
 if(TARGET torch_cuda)
   find_package(CUDAToolkit REQUIRED)
-  set_source_files_properties(src/backends/devices.cpp
+  set_source_files_properties(src/backends/devices.cpp src/backends/select.cpp
                               PROPERTIES COMPILE_DEFINITIONS TILESEG_WITH_CUDA)
   target_link_libraries(tileseg_engine PRIVATE CUDA::cudart)
+
+  # LibTorch's package has enabled CUDA as a language, for the GPUs of TORCH_CUDA_ARCH_LIST.
+  add_library(tileseg_cuda_kernels OBJECT src/backends/cuda/kernels/kernels.cu)
+  target_include_directories(tileseg_cuda_kernels PRIVATE src)
+  set_target_properties(tileseg_cuda_kernels PROPERTIES CUDA_STANDARD 20)
+  target_compile_options(tileseg_cuda_kernels PRIVATE --expt-relaxed-constexpr
+    -Xptxas=--warn-on-spills,--warn-on-local-memory-usage
+    $<$<BOOL:${TILESEG_WERROR}>:-Werror=all-warnings>)
+  target_sources(tileseg_engine PRIVATE src/backends/cuda/cuda_queue.cpp
+                                        $<TARGET_OBJECTS:tileseg_cuda_kernels>)
 endif()
 
 if(TILESEG_TUNED_CPU)
@@ -55,7 +74,7 @@ if(TILESEG_TUNED_CPU)
     src/backends/cpu/stem.cpp
     src/backends/cpu/winograd.cpp
     src/backends/cpu/kernels/kernels.cpp)
-  set_source_files_properties(src/backends/select.cpp
-                              PROPERTIES COMPILE_DEFINITIONS TILESEG_WITH_TUNED_CPU)
+  set_property(SOURCE src/backends/select.cpp APPEND
+               PROPERTY COMPILE_DEFINITIONS TILESEG_WITH_TUNED_CPU)
   target_link_libraries(tileseg_engine PRIVATE hwy::hwy DNNL::dnnl)
 endif()

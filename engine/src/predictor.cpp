@@ -11,6 +11,11 @@ namespace tileseg {
 struct EngineAccess {
   static SlidingWindow& window(Predictor& predictor) { return *predictor.window_; }
   static const PreparedVolume& volume(const PreparedScan& scan) { return *scan.volume_; }
+  static PreparedScan wrap(PreparedVolume volume) {
+    PreparedScan scan;
+    scan.volume_ = std::make_shared<PreparedVolume>(std::move(volume));
+    return scan;
+  }
 };
 
 namespace {
@@ -21,7 +26,7 @@ auto with_typed_errors(Call call) {
   try {
     return call();
   } catch (const c10::Error& error) {
-    throw ComputeError(error.what_without_backtrace());
+    throw DeviceError(error.what_without_backtrace());
   }
 }
 
@@ -37,13 +42,18 @@ Image as_image(const at::Tensor& tensor, const Spacing& spacing) {
           adopt_tensor<float>(tensor.to(at::kCPU, at::kFloat).contiguous())};
 }
 
-TensorPrediction segment(Predictor& predictor, const PreparedScan& scan, const Request& request) {
+TensorPrediction segment(SlidingWindow& window, const PreparedScan& scan, const Request& request) {
   const PreparedVolume& volume = EngineAccess::volume(scan);
-  if (&volume.model.network() != &predictor.model().network()) {
+  if (&volume.model.network() != &window.model().network()) {
     throw InputError("the scan was prepared for another model");
   }
-  return with_typed_errors(
-      [&] { return EngineAccess::window(predictor).segment(volume, request); });
+  return with_typed_errors([&] { return window.segment(volume, request); });
+}
+
+Prediction without_tensors(const TensorPrediction& result, const PreparedScan& scan) {
+  return {{EngineAccess::volume(scan).scan_shape, adopt_tensor<uint16_t>(result.labels)},
+          adopt_tensor<float>(result.probabilities),
+          result.report};
 }
 
 }  // namespace
@@ -63,19 +73,39 @@ Predictor::Predictor(Predictor&&) noexcept = default;
 Predictor& Predictor::operator=(Predictor&&) noexcept = default;
 Predictor::~Predictor() = default;
 
+PreparedScan Predictor::prepare(const Image& scan, const LabelMap* previous_stage) const {
+  return EngineAccess::wrap(
+      tileseg::prepare(model(), scan, previous_stage, window_->resample_when()));
+}
+
 Prediction Predictor::predict(const Image& scan, const Request& request) {
-  return predict(PreparedScan(model(), scan), request);
+  return predict(prepare(scan), request);
 }
 
 Prediction Predictor::predict(const PreparedScan& scan, const Request& request) {
-  const TensorPrediction result = segment(*this, scan, request);
-  return {{EngineAccess::volume(scan).scan_shape, adopt_tensor<uint16_t>(result.labels)},
-          adopt_tensor<float>(result.probabilities),
-          result.report};
+  return without_tensors(segment(*window_, scan, request), scan);
+}
+
+Prediction predict_together(std::span<Predictor* const> replicas, const PreparedScan& scan,
+                            const Request& request) {
+  if (replicas.empty()) throw OptionError("there is no predictor");
+  std::vector<SlidingWindow*> windows;
+  for (Predictor* replica : replicas) {
+    SlidingWindow* window = &EngineAccess::window(*replica);
+    if (&replica->model().network() != &replicas[0]->model().network() ||
+        std::ranges::count(windows, window) > 0) {
+      throw OptionError("predictors that share a scan must be different ones of the same model");
+    }
+    if (windows.empty() || window->runs_like(*windows[0])) windows.push_back(window);
+  }
+  if (windows.size() == 1) return replicas[0]->predict(scan, request);
+  SlidingWindow together = SlidingWindow::split_between(windows);
+  return without_tensors(segment(together, scan, request), scan);
 }
 
 Estimate Predictor::estimate(const Shape& shape, const Spacing& spacing) const {
-  return window_->estimate(plan_preparation(model(), {shape, spacing}, {{}, shape}));
+  return window_->estimate(
+      plan_preparation(model(), {shape, spacing}, {{}, shape}, window_->resample_when()));
 }
 
 Estimate Predictor::estimate(const PreparedScan& scan) const {
@@ -86,15 +116,17 @@ int64_t Predictor::working_bytes() const { return window_->working_bytes(); }
 const Model& Predictor::model() const { return window_->model(); }
 const PredictorOptions& Predictor::options() const { return window_->options(); }
 std::string Predictor::backend_name() const { return window_->backend_name(); }
+const std::vector<std::string>& Predictor::warnings() const { return window_->warnings(); }
 
 TensorPrediction predict_tensor(Predictor& predictor, const at::Tensor& scan,
                                 const Spacing& spacing, const Request& request) {
-  return segment(predictor, PreparedScan(predictor.model(), as_image(scan, spacing)), request);
+  return segment(EngineAccess::window(predictor), predictor.prepare(as_image(scan, spacing)),
+                 request);
 }
 
 at::Tensor predict_logits(Predictor& predictor, const at::Tensor& preprocessed,
                           const Request& request) {
-  const NetworkInput input{as_image(preprocessed, {1, 1, 1}), {}};
+  const NetworkInput input{as_image(preprocessed, {1, 1, 1})};
   const int64_t channels = predictor.model().network().input_channels;
   if (input.image.channels != channels) {
     throw InputError("the network takes " + std::to_string(channels) +

@@ -1,9 +1,9 @@
 // One suite over every backend and instruction set.
 
+#include "diagnosis/synthetic_model.h"
+#include "engine/simulated_queue.h"
 #include "support/checks.h"
 #include "support/tensors.h"
-#include "synthetic_model.h"
-#include "tileseg/tensor.h"
 
 namespace tileseg {
 namespace {
@@ -11,11 +11,33 @@ namespace {
 constexpr Shape kOne{1, 1, 1};
 constexpr Shape kFlat{1, 3, 3};
 
-Buffer<float> logits_of(const Model& model, const PredictorOptions& options, const Image& image) {
-  Predictor predictor(model, options);
-  const auto [depth, height, width] = image.shape;
-  return adopt_tensor<float>(predict_logits(
-      predictor, borrow_tensor(image.voxels.data(), {image.channels, depth, height, width})));
+const Runner kAten{"aten", {.backend = Backend::kAten}};
+
+SlidingWindow window_of(const Model& model, const Runner& runner) {
+  BackendParts parts = make_test_backend(model, runner.options, runner.simulated);
+  EXPECT_THAT(parts.warnings, testing::IsEmpty());
+  return {model, runner.options, std::move(parts)};
+}
+
+Buffer<float> logits_of(const Model& model, const Runner& runner, const Image& image) {
+  RunReport report;
+  return adopt_tensor<float>(window_of(model, runner).logits({image}, {}, report));
+}
+
+Prediction predict(SlidingWindow& window, const Image& scan,
+                   const LabelMap* previous_stage = nullptr) {
+  const TensorPrediction result =
+      window.segment(prepare(window.model(), scan, previous_stage, window.resample_when()),
+                     {.probabilities = true});
+  return {{scan.shape, adopt_tensor<uint16_t>(result.labels)},
+          adopt_tensor<float>(result.probabilities),
+          result.report};
+}
+
+Prediction predict(const Model& model, const Runner& runner, const Image& scan,
+                   const LabelMap* previous_stage = nullptr) {
+  SlidingWindow window = window_of(model, runner);
+  return predict(window, scan, previous_stage);
 }
 
 /// A network that is only a head, and passes its channels through.
@@ -35,15 +57,14 @@ class EveryBackend : public testing::TestWithParam<Runner> {
     if (const std::string why = GetParam().why_absent(); !why.empty()) GTEST_SKIP() << why;
   }
 
-  static const PredictorOptions& options() { return GetParam().options; }
   /// Relative to the largest logit.
-  static double tolerance() { return GetParam().is_gpu() ? 2e-2 : 1e-4; }
+  static double tolerance() { return GetParam().is_half() ? 2e-2 : 1e-4; }
 
   static void expect_as_aten(const SyntheticUnet& unet, const Image& image) {
     const Model model = make_model(unet);
-    const Buffer<float> expected = logits_of(model, {.backend = Backend::kAten}, image);
+    const Buffer<float> expected = logits_of(model, kAten, image);
     ASSERT_GT(std::ranges::max(expected), 0.1F);
-    EXPECT_LE(largest_difference(logits_of(model, options(), image), expected),
+    EXPECT_LE(largest_difference(logits_of(model, GetParam(), image), expected),
               tolerance() * std::ranges::max(expected));
   }
 
@@ -57,9 +78,9 @@ TEST_P(EveryBackend, ATrivialNetworkReproducesItsInput) {
   for (const Shape& shape : {Shape{13, 11, 31}, Shape{3, 6, 9}, Shape{9, 1, 15}}) {
     for (const MemoryPolicy policy : {MemoryPolicy::kDevice, MemoryPolicy::kHost}) {
       for (const double step : {0.3, 1.0}) {
-        PredictorOptions placed = options();
-        placed.memory_policy = policy;
-        placed.step_size = step;
+        Runner placed = GetParam();
+        placed.options.memory_policy = policy;
+        placed.options.step_size = step;
         const Image image = random_image(3, shape);
         EXPECT_LE(largest_difference(logits_of(model, placed, image), image.voxels), tolerance());
       }
@@ -140,7 +161,7 @@ TEST_P(EveryBackend, TensorsLargerThanTheCache) {
 TEST_P(EveryBackend, AConstantTileAndALargeMean) {
   const SyntheticUnet unet{.patch = {16, 16, 16}, .stages = {{16, kOne, kOne}, {16}}};
   Image image = random_image(1, unet.patch);
-  for (float& value : image.voxels) value += GetParam().is_gpu() ? 3 : 100;
+  for (float& value : image.voxels) value += GetParam().is_half() ? 3 : 100;
   expect_as_aten(unet, image);
   std::ranges::fill(image.voxels, -2.0F);
   expect_as_aten({.patch = unet.patch, .stages = {{.features = 16, .stride = kOne}, {16}}}, image);
@@ -155,9 +176,8 @@ TEST_P(EveryBackend, FinishesClassesAndRegionsOnTheScansGrid) {
       for (int i = 0; regions && i < outputs; ++i) pipeline.region_labels.push_back(300 - i);
       const Model model = identity_model(outputs, {4, 8, 8}, pipeline);
       const Image scan = random_image(outputs, {7, 9, 12});
-      const Prediction expected =
-          Predictor(model, {.backend = Backend::kAten}).predict(scan, {.probabilities = true});
-      const Prediction found = Predictor(model, options()).predict(scan, {.probabilities = true});
+      const Prediction expected = predict(model, kAten, scan);
+      const Prediction found = predict(model, GetParam(), scan);
       EXPECT_LE(largest_difference(found.probabilities, expected.probabilities), tolerance());
       EXPECT_LE(share_that_differs(found.labels.voxels, expected.labels.voxels), tolerance());
       if (regions) {
@@ -167,25 +187,75 @@ TEST_P(EveryBackend, FinishesClassesAndRegionsOnTheScansGrid) {
   }
 }
 
+TEST_P(EveryBackend, ACascadeOfSlicesUnderBothPolicies) {
+  const Model model =
+      make_model({.input_channels = 4,
+                  .patch = {1, 8, 12},
+                  .stages = {{8, kFlat, kOne}, {8, kFlat, {1, 2, 2}}},
+                  .pipeline = {.spacing = {0.7, 0.8, 1.5},
+                               .channels = {{}, {}},
+                               .logit_resampling = {.all_axes = Interpolation::kSpline1},
+                               .mirror_axes = {1, 2},
+                               .previous_stage_labels = {1, 3}}});
+  const Image scan = random_image(2, {29, 10, 14});
+  LabelMap earlier{scan.shape, Buffer<uint16_t>(voxel_count(scan.shape))};
+  for (int64_t i = 0; i < earlier.voxels.size(); ++i) earlier.voxels[i] = i / 31 % 4;
+  const Prediction expected = predict(model, kAten, scan, &earlier);
+  for (const MemoryPolicy policy : {MemoryPolicy::kDevice, MemoryPolicy::kHost}) {
+    Runner placed = GetParam();
+    placed.options.memory_policy = policy;
+    EXPECT_LE(largest_difference(predict(model, placed, scan, &earlier).probabilities,
+                                 expected.probabilities),
+              tolerance());
+  }
+}
+
+TEST_P(EveryBackend, ReplicasShareAScan) {
+  const Model model =
+      make_model({.classes = 20,
+                  .patch = {4, 8, 8},
+                  .stages = {{.features = 8, .stride = kOne}, {8}},
+                  .pipeline = {.spacing = {0.9, 1, 1},
+                               .logit_resampling = {.all_axes = Interpolation::kSpline1},
+                               .mirror_axes = {0, 1, 2}}});
+  const Image scan = random_image(1, {17, 14, 9});
+  for (const MemoryPolicy policy : {MemoryPolicy::kDevice, MemoryPolicy::kHost}) {
+    Runner placed = GetParam();
+    placed.options.memory_policy = policy;
+    SlidingWindow first = window_of(model, placed);
+    SlidingWindow second = window_of(model, placed);
+    SlidingWindow both = SlidingWindow::split_between(std::array{&first, &second});
+    const auto shared = [&](const Request& request) {
+      return both.segment(prepare(model, scan, nullptr, first.resample_when()), request)
+          .probabilities;
+    };
+    const at::Tensor found = shared({.probabilities = true});
+    EXPECT_LE(largest_difference(adopt_tensor<float>(found), predict(second, scan).probabilities),
+              tolerance());
+    int asked = 0;
+    EXPECT_THROW(shared({.should_stop = [&] { return ++asked > 1; }}), Cancelled);
+    EXPECT_TRUE(shared({.probabilities = true}).equal(found));
+  }
+}
+
 TEST_P(EveryBackend, TheFirstOfEqualLogitsWins) {
   Image scan = random_image(20, {1, 1, 2});
   std::ranges::fill(scan.voxels, -5.0F);
   scan.voxels[2 * 17 + 1] = scan.voxels[2 * 19 + 1] = 3;
-  const LabelMap labels =
-      Predictor(identity_model(20, {1, 1, 2}, {}), options()).predict(scan).labels;
+  const LabelMap labels = predict(identity_model(20, {1, 1, 2}, {}), GetParam(), scan).labels;
   EXPECT_THAT(std::vector(labels.voxels.begin(), labels.voxels.end()), ElementsAre(0, 17));
 }
 
 TEST_P(EveryBackend, LogitsThatAreNotFiniteFailTheCase) {
-  Predictor predictor(make_model({.patch = {8, 8, 8},
-                                  .stages = {{.features = 8, .stride = kOne}, {8}},
-                                  .batch_norm = true}),
-                      options());
+  SlidingWindow window = window_of(make_model({.patch = {8, 8, 8},
+                                               .stages = {{.features = 8, .stride = kOne}, {8}},
+                                               .batch_norm = true}),
+                                   GetParam());
   Image scan = random_image(1, {8, 8, 8});
   std::fill_n(scan.voxels.begin(), 200, 3.4e38F);
-  EXPECT_THAT(message_of<ComputeError>([&] { predictor.predict(scan); }),
+  EXPECT_THAT(message_of<ComputeError>([&] { predict(window, scan); }),
               HasSubstr("NaN or infinite"));
-  EXPECT_NO_THROW(predictor.predict(random_image(1, {8, 8, 8})));
+  EXPECT_NO_THROW(predict(window, random_image(1, {8, 8, 8})));
 }
 
 TEST_P(EveryBackend, RepeatsItsResult) {
@@ -193,7 +263,7 @@ TEST_P(EveryBackend, RepeatsItsResult) {
       make_model({.patch = {12, 16, 16}, .stages = {{.features = 16, .stride = kOne}, {32}}});
   const Image image = random_image(1, {14, 16, 20});
   EXPECT_EQ(
-      largest_difference(logits_of(model, options(), image), logits_of(model, options(), image)),
+      largest_difference(logits_of(model, GetParam(), image), logits_of(model, GetParam(), image)),
       0);
 }
 
@@ -202,10 +272,10 @@ TEST_P(EveryBackend, RunsOnMoreThreadsThanItWasBuiltWith) {
   const Model model =
       make_model({.patch = {8, 16, 16}, .stages = {{.features = 16, .stride = kOne}, {112}}});
   const Image scan = random_image(1, {8, 16, 16});
-  Predictor predictor(model, options());
-  const Prediction usual = predictor.predict(scan, {.probabilities = true});
+  SlidingWindow window = window_of(model, GetParam());
+  const Prediction usual = predict(window, scan);
   set_thread_count(before + 3);
-  const Prediction crowded = predictor.predict(scan, {.probabilities = true});
+  const Prediction crowded = predict(window, scan);
   set_thread_count(before);
   EXPECT_LE(largest_difference(crowded.probabilities, usual.probabilities), tolerance());
 }
@@ -230,6 +300,10 @@ TEST(TunedBackend, GivesTheSameBytesWithAnyNumberOfThreads) {
   set_thread_count(before);
 }
 
+INSTANTIATE_TEST_SUITE_P(Simulated, EveryBackend,
+                         testing::Values(Runner{"gpu_fp16", {.precision = Precision::kFp16}, true},
+                                         Runner{"gpu_fp32", {}, true}),
+                         testing::PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(Runners, EveryBackend, testing::ValuesIn(all_runners()),
                          testing::PrintToStringParamName());
 

@@ -9,11 +9,11 @@
 #include <set>
 
 #include "backends/aten/aten_backend.h"
-#include "backends/select.h"
+#include "diagnosis/synthetic_model.h"
 #include "engine/simulated_device.h"
+#include "engine/simulated_queue.h"
 #include "support/checks.h"
 #include "support/tensors.h"
-#include "synthetic_model.h"
 
 namespace tileseg {
 namespace {
@@ -104,18 +104,21 @@ TEST(HandOff, TheLogSeesASecondCopy) {
 /// Throws once, before the given tile.
 class FailingExecutor final : public TileExecutor {
  public:
-  FailingExecutor(std::unique_ptr<TileExecutor> real, int tile, std::function<void()> failure)
+  FailingExecutor(std::shared_ptr<TileExecutor> real, int tile, std::function<void()> failure)
       : real_(std::move(real)), tiles_left_(tile), failure_(std::move(failure)) {}
   std::string name() const override { return real_->name(); }
   at::Device device() const override { return real_->device(); }
   int64_t tile_bytes() const override { return real_->tile_bytes(); }
+  bool reads_resident_input() const override { return real_->reads_resident_input(); }
+  void flush(const Accumulator& sums) override { real_->flush(sums); }
+  void end_run() noexcept override { real_->end_run(); }
   void add_tile(const Tile& tile, const Accumulator& sums) override {
     if (tiles_left_-- == 0) failure_();
     real_->add_tile(tile, sums);
   }
 
  private:
-  std::unique_ptr<TileExecutor> real_;
+  std::shared_ptr<TileExecutor> real_;
   int tiles_left_;
   std::function<void()> failure_;
 };
@@ -141,8 +144,8 @@ class Placement : public testing::TestWithParam<Runner> {
   }
 
   BackendParts backend() {
-    BackendParts parts = make_backend(model_, GetParam().options);
-    if (GetParam().name == "simulated") {
+    BackendParts parts = make_test_backend(model_, GetParam().options, GetParam().simulated);
+    if (GetParam().name == "simulated_aten") {
       parts.executor = make_aten_executor(model_, simulated_device(), at::kHalf);
     }
     device_ = parts.executor->device();
@@ -206,7 +209,7 @@ class Placement : public testing::TestWithParam<Runner> {
 
   Model model_ = three_folds();
   Image scan_ = random_image(1, {10, 14, 11});
-  PreparedVolume volume_ = prepare(model_, scan_, nullptr);
+  PreparedVolume volume_ = prepare(model_, scan_, nullptr, ResampleWhen::kLater);
   at::Device device_ = at::kCPU;
 };
 
@@ -273,14 +276,27 @@ TEST_P(Placement, NoOtherErrorFallsBack) {
 
 TEST_P(Placement, OutOfMemoryWithHostSumsIsAnError) {
   SlidingWindow full = window(MemoryPolicy::kHost, failing_backend(run_out_of_memory));
-  EXPECT_THAT(message_of<ComputeError>([&] { full.segment(volume_, {}); }),
+  EXPECT_THAT(message_of<DeviceError>([&] { full.segment(volume_, {}); }),
               HasSubstr("does not fit"));
 }
 
+TEST_P(Placement, ALimitSendsTheSumsToTheHostAndThenRefusesTheCase) {
+  volume_ = prepare(model_, random_image(1, {56, 6, 40}), nullptr);
+  BackendParts parts = backend();
+  int64_t allowed = parts.executor->tile_bytes() + parts.executor->transfer_bytes();
+  parts.device_room = [&] { return DeviceRoom{allowed, allowed}; };
+  SlidingWindow limited = window(MemoryPolicy::kDevice, std::move(parts));
+  EXPECT_TRUE(limited.segment(volume_, {}).report.fell_back_to_host);
+  --allowed;
+  EXPECT_THAT(message_of<DeviceError>([&] { limited.segment(volume_, {}); }),
+              HasSubstr("1 MB more than the limit"));
+}
+
 TEST_P(Placement, AutoFollowsTheFreeMemory) {
+  volume_ = prepare(model_, random_image(1, {56, 6, 40}), nullptr, ResampleWhen::kLater);
   for (const int64_t free_bytes : {int64_t{1000}, int64_t{1} << 30U}) {
     BackendParts parts = backend();
-    parts.free_device_bytes = [=] { return free_bytes; };
+    parts.device_room = [=] { return DeviceRoom{free_bytes}; };
     const RunReport report =
         window(MemoryPolicy::kAuto, std::move(parts)).segment(volume_, {}).report;
     EXPECT_EQ(report.sums, free_bytes == 1000 ? MemoryPolicy::kHost : MemoryPolicy::kDevice);
@@ -299,12 +315,15 @@ TEST_P(Placement, ATileCrossesOnceWithHostSumsAndNeverWithDeviceSums) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Devices, Placement,
-                         testing::Values(Runner{"cpu", {}},
-                                         Runner{"cpu_aten", {.backend = Backend::kAten}},
-                                         Runner{"simulated", {}},
-                                         Runner{"cuda", {.device = Device::parse("cuda")}}),
-                         testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(
+    Devices, Placement,
+    testing::Values(Runner{"cpu", {}}, Runner{"cpu_aten", {.backend = Backend::kAten}},
+                    Runner{"simulated_aten", {}},
+                    Runner{"simulated", {.precision = Precision::kFp16}, true},
+                    Runner{"cuda_aten",
+                           {.device = Device::parse("cuda"), .backend = Backend::kAten}},
+                    Runner{"cuda", {.device = Device::parse("cuda")}}),
+    testing::PrintToStringParamName());
 
 TEST(SimulatedDevice, ARealAllocationFailureFallsBack) {
   const Model model =

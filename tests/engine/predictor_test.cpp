@@ -1,8 +1,8 @@
 // The public API's contracts.
 #include <thread>
 
+#include "diagnosis/synthetic_model.h"
 #include "support/checks.h"
-#include "synthetic_model.h"
 
 namespace tileseg {
 namespace {

@@ -11,6 +11,7 @@
 #include <torch/library.h>
 
 #include <cstdlib>
+#include <cstring>
 
 namespace tileseg {
 namespace {
@@ -23,6 +24,7 @@ struct Allocator final : c10::Allocator {
   c10::DataPtr allocate(size_t bytes) override {
     TORCH_CHECK_WITH(OutOfMemoryError, bytes <= largest_allocation, "the simulated device is full");
     void* memory = std::malloc(std::max<size_t>(bytes, 1));
+    std::memset(memory, 0xff, bytes);  // NaN, as fp16 and as fp32
     return {memory, memory, std::free, simulated_device()};
   }
   void copy_data(void* target, const void* source, size_t count) const override {
@@ -93,7 +95,7 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   library.impl("view", at::native::view);
   library.impl("_reshape_alias", at::native::_reshape_alias);
   // These would otherwise be broken down into operators that no CPU kernel stands behind.
-  for (const char* name : {"abs", "convolution", "cat", "index_select"}) {
+  for (const char* name : {"abs", "_convolution", "cat", "index_select"}) {
     library.impl(name, torch::CppFunction::makeFromBoxedFunction<run_on_cpu>());
   }
 }

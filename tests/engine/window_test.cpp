@@ -1,7 +1,7 @@
 // The pure parts: tiles, weights, the memory policy and the buffer plan.
 #include "backends/buffer_plan.h"
+#include "diagnosis/synthetic_model.h"
 #include "support/checks.h"
-#include "synthetic_model.h"
 #include "window/memory_plan.h"
 #include "window/tile_grid.h"
 
@@ -40,6 +40,7 @@ TEST(TileGrid, MirrorsEverySubsetOfTheAxes) {
 TEST(MemoryPlan, AutoKeepsAMarginAndTheOthersAreObeyed) {
   EXPECT_EQ(place_sums(MemoryPolicy::kAuto, {300, 500}, 1000), MemoryPolicy::kDevice);
   EXPECT_EQ(place_sums(MemoryPolicy::kAuto, {300, 501}, 1000), MemoryPolicy::kHost);
+  EXPECT_EQ(place_sums(MemoryPolicy::kAuto, {300, 501, 600}, 1000), MemoryPolicy::kDevice);
   EXPECT_EQ(place_sums(MemoryPolicy::kDevice, {300, 5000}, 1000), MemoryPolicy::kDevice);
   EXPECT_EQ(place_sums(MemoryPolicy::kHost, {1, 1}, 1000), MemoryPolicy::kHost);
 }

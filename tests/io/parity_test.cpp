@@ -85,7 +85,7 @@ TEST_P(Parity, WritesWhatNnUnetWrites) {
   const StoredImage found = read_image(results[0].output);
   const StoredImage wanted = read_image(expected / results[0].output.filename());
   ASSERT_LT(std::ranges::min(wanted.voxels), std::ranges::max(wanted.voxels));
-  EXPECT_LE(share_that_differs(found.voxels, wanted.voxels), runner.is_gpu() ? 1e-2 : 1e-3);
+  EXPECT_LE(share_that_differs(found.voxels, wanted.voxels), runner.is_half() ? 1e-2 : 1e-3);
   EXPECT_LE(largest_difference(ras_affine(found.layout.frame), ras_affine(wanted.layout.frame)),
             1e-4);
   expect_same_properties(out / "scan.pkl", expected / "scan.pkl");
@@ -94,7 +94,7 @@ TEST_P(Parity, WritesWhatNnUnetWrites) {
     const NumpyArray reference = read_probabilities(expected / "scan.npz");
     EXPECT_EQ(probabilities.shape, reference.shape);
     EXPECT_LE(largest_difference(probabilities.values, reference.values),
-              runner.is_gpu() ? 2e-2 : 1e-4);
+              runner.is_half() ? 2e-2 : 1e-4);
   }
 }
 

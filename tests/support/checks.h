@@ -51,11 +51,16 @@ struct Runner {
   std::string name;
   PredictorOptions options;
 
-  bool is_gpu() const { return options.device.type == Device::Type::kCuda; }
+  bool simulated = false;  ///< The tuned GPU backend, run on the host.
+
+  bool is_half() const {
+    return options.precision == Precision::kFp16 ||
+           (options.device.type == Device::Type::kCuda && options.precision == Precision::kAuto);
+  }
   /// Why its tests must be skipped here; empty if they can run.
   std::string why_absent() const {
     try {
-      options.check();
+      if (!simulated) options.check();
       return {};
     } catch (const Error& error) {
       return error.what();
@@ -68,8 +73,11 @@ struct Runner {
 
 /// Every backend and instruction set, whether or not this machine has it.
 inline std::vector<Runner> all_runners() {
-  std::vector<Runner> runners{{"aten", {.backend = Backend::kAten}},
-                              {"cuda", {.device = Device::parse("cuda")}}};
+  std::vector<Runner> runners{
+      {"aten", {.backend = Backend::kAten}},
+      {"cuda", {.device = Device::parse("cuda")}},
+      {"cuda_fp32", {.device = Device::parse("cuda"), .precision = Precision::kFp32}},
+      {"cuda_aten", {.device = Device::parse("cuda"), .backend = Backend::kAten}}};
   for (const auto set :
        {InstructionSet::kAvx512, InstructionSet::kAvx2, InstructionSet::kPortable}) {
     runners.push_back({to_string(set), {.backend = Backend::kTuned, .instruction_set = set}});

@@ -34,10 +34,16 @@ class OutputError : public Error {
   using Error::Error;
 };
 
-/// The device is absent or too small, or the network gave values that are not finite.
+/// The device is absent, or the network gave values that are not finite.
 class ComputeError : public Error {
  public:
   using Error::Error;
+};
+
+/// A device failed or is too small; another one may still do the case.
+class DeviceError : public ComputeError {
+ public:
+  using ComputeError::ComputeError;
 };
 
 /// The caller's stop callback asked to end the run.

@@ -15,11 +15,24 @@ struct Device {
 
   /// "cpu", "cuda" or "cuda:N". Throws OptionError for anything else.
   static Device parse(std::string_view name);
+  /// Such names with commas between them, or "cuda:all", for which no GPU is a ComputeError.
+  static std::vector<Device> parse_list(std::string_view names);
   /// The first GPU if this build can use one, else the CPU.
   static Device best();
 };
 
 std::string to_string(const Device& device);
+
+/// Makes LibTorch refuse to take the whole process past `bytes` on a GPU, whoever asks. It turns
+/// PredictorOptions::device_memory_limit, which rests on estimates, into a hard bound.
+void cap_device_memory(const Device& device, int64_t bytes);
+
+/// Of the network's layers. The head and all sums are always fp32.
+enum class Precision : uint8_t {
+  kAuto,  ///< fp16 on a GPU, fp32 on the CPU.
+  kFp16,
+  kFp32,
+};
 
 enum class Backend : uint8_t {
   kAuto,   ///< The tuned backend where the device has one, else ATen.
@@ -51,6 +64,9 @@ struct PredictorOptions {
   double step_size = 0.5;
   /// Average over the mirrored copies of each tile that the model allows.
   bool mirror = true;
+  Precision precision = Precision::kAuto;
+  /// For all that the process holds on a GPU, in bytes; 0 for none.
+  int64_t device_memory_limit = 0;
 
   /// Throws OptionError, or ComputeError if the device is absent.
   void check() const;

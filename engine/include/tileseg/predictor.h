@@ -30,6 +30,7 @@ class PreparedScan {
 
  private:
   friend struct EngineAccess;
+  PreparedScan() = default;
   std::shared_ptr<const PreparedVolume> volume_;
 };
 
@@ -47,7 +48,7 @@ struct Request {
   /// nonzero region; outside it, class 0 has probability 1 and every region 0. After a fallback
   /// to the host, the same blocks arrive again.
   std::function<void(const ProbabilityBlock&)> on_probabilities;
-  /// Called with 0 at the start and then after every tile.
+  /// Called with 0 at the start and then for every tile; a GPU is up to two batches behind.
   std::function<void(int64_t tiles_done, int64_t tiles)> on_progress;
   /// Asked before every pass through the network; true ends the call with Cancelled.
   std::function<bool()> should_stop;
@@ -87,6 +88,10 @@ class Predictor {
   Predictor& operator=(Predictor&&) noexcept;
   ~Predictor();
 
+  /// As PreparedScan's constructor, but it leaves resampling to a GPU that can do it. It may be
+  /// called while another thread predicts.
+  PreparedScan prepare(const Image& scan, const LabelMap* previous_stage = nullptr) const;
+
   Prediction predict(const Image& scan, const Request& request = {});
   /// `scan` must have been prepared for this predictor's model.
   Prediction predict(const PreparedScan& scan, const Request& request = {});
@@ -101,10 +106,17 @@ class Predictor {
   const PredictorOptions& options() const;
   /// For people: "tuned (avx512)", "aten (fp16)".
   std::string backend_name() const;
+  /// Such as why ATen runs in place of the tuned backend.
+  const std::vector<std::string>& warnings() const;
 
  private:
   friend struct EngineAccess;
   std::unique_ptr<SlidingWindow> window_;
 };
+
+/// Splits one scan's tiles between idle predictors of one model, with the options of the first.
+/// Those with another backend than the first's take no part.
+Prediction predict_together(std::span<Predictor* const> replicas, const PreparedScan& scan,
+                            const Request& request = {});
 
 }  // namespace tileseg

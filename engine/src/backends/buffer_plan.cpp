@@ -27,8 +27,9 @@ std::vector<size_t> reused_slots(const BufferPlan& plan, const Layer& layer, siz
   }
 }
 
-/// Largest first, each at the lowest offset that is free for its whole life.
-void place(BufferPlan& plan) {
+}  // namespace
+
+void place_slots(BufferPlan& plan) {
   std::vector<Slot*> waiting;
   waiting.reserve(plan.slots.size());
   for (Slot& slot : plan.slots) waiting.push_back(&slot);
@@ -45,8 +46,6 @@ void place(BufferPlan& plan) {
   }
 }
 
-}  // namespace
-
 BufferPlan plan_buffers(const Network& network, const std::function<int64_t(ValueId)>& size_of) {
   const std::vector<size_t> readers = last_readers(network);
   BufferPlan plan{{{0, 0, size_of(0), 0, readers[0]}}, {{0}}};
@@ -62,7 +61,7 @@ BufferPlan plan_buffers(const Network& network, const std::function<int64_t(Valu
     }
     plan.slots_of_value.push_back(slots);
   }
-  place(plan);
+  place_slots(plan);
   return plan;
 }
 

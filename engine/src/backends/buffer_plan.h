@@ -23,6 +23,9 @@ struct BufferPlan {
   int64_t arena_size = 0;
 };
 
+/// Gives slots their offsets: largest first, each at the lowest that is free for its whole life.
+void place_slots(BufferPlan& plan);
+
 BufferPlan plan_buffers(const Network& network, const std::function<int64_t(ValueId)>& size_of);
 
 }  // namespace tileseg

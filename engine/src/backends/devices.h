@@ -4,15 +4,22 @@
 #include <cstdint>
 
 #include "tileseg/options.h"
+#include "window/memory_plan.h"
 
 namespace tileseg {
 
 /// Throws ComputeError, saying why, unless the device can be used.
 void require_device(const Device& device);
 
-/// What LibTorch could allocate on the device now, in bytes. The CPU reports no bound.
-int64_t free_device_bytes(const Device& device);
+std::vector<Device> usable_gpus();
+
+/// `limit` is PredictorOptions::device_memory_limit. The CPU reports no bound.
+DeviceRoom device_room(const Device& device, int64_t limit);
 
 void release_cached_memory(const Device& device);
+
+/// For people.
+std::string describe_cuda_build();
+std::vector<std::string> describe_devices();
 
 }  // namespace tileseg

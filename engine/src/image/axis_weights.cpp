@@ -139,6 +139,15 @@ StencilAt stencils(Interpolation method, int64_t input_size, int64_t output_size
 
 }  // namespace
 
+std::vector<float> AxisWeights::weight_pairs() const {
+  std::vector<float> pairs(2 * output_size());
+  for (int64_t i = 0; i < output_size(); ++i) {
+    for (int64_t tap = 0; tap < taps; ++tap)
+      pairs[2 * i + tap] = static_cast<float>(weight(i, tap));
+  }
+  return pairs;
+}
+
 AxisWeights axis_weights(Interpolation method, int64_t input_size, int64_t output_size) {
   const StencilAt stencil_at = stencils(method, input_size, output_size);
   std::vector<Stencil> rows;

@@ -16,6 +16,8 @@ struct AxisWeights {
 
   int64_t output_size() const { return std::ssize(first); }
   double weight(int64_t output, int64_t tap) const { return weights[output * taps + tap]; }
+  /// Two weights for each output, for an axis of one tap or two.
+  std::vector<float> weight_pairs() const;
   /// No method changes values when it keeps the size.
   bool is_identity() const { return input_size == output_size(); }
 };

@@ -66,7 +66,8 @@ void cut_out(const T* volume, const PreparedVolume& prepared, U* target) {
 
 }  // namespace
 
-PreparedVolume plan_preparation(const Model& model, const Grid& scan, const Box& box) {
+PreparedVolume plan_preparation(const Model& model, const Grid& scan, const Box& box,
+                                ResampleWhen when) {
   if (std::ranges::min(scan.shape) < 1) throw InputError("the scan has no voxels");
   for (const double spacing : scan.spacing) {
     if (!std::isfinite(spacing) || spacing <= 0) {
@@ -83,25 +84,31 @@ PreparedVolume plan_preparation(const Model& model, const Grid& scan, const Box&
           .scan_shape = scan.shape,
           .crop = crop,
           .source = from,
-          .input = {{std::ssize(pipeline.channels), to.shape, to.spacing, {}}, {}},
-          .to_model = plan_resampling(pipeline.image_resampling, from, to),
+          .input = {.image = {std::ssize(pipeline.channels), to.shape, to.spacing, {}},
+                    .to_model = plan_resampling(pipeline.image_resampling, from, to),
+                    .awaits_resampling = when == ResampleWhen::kLater && from.shape != to.shape},
           .back_to_scan = plan_resampling(pipeline.logit_resampling, to, from)};
 }
 
 int64_t input_bytes(const PreparedVolume& planned) {
   const bool cascade = !planned.model.pipeline().previous_stage_labels.empty();
   const Image& image = planned.input.image;
-  return voxel_count(image.shape) * (image.channels * 4 + (cascade ? 2 : 0));
+  const int64_t awaiting = planned.input.awaits_resampling
+                               ? image.channels * voxel_count(planned.crop.shape) * 4 +
+                                     resampling_bytes(planned.input.to_model)
+                               : 0;
+  return awaiting + voxel_count(image.shape) * (image.channels * 4 + (cascade ? 2 : 0));
 }
 
 int64_t preparing_bytes(const PreparedVolume& planned) {
   const Pipeline& pipeline = planned.model.pipeline();
   const Image& image = planned.input.image;
   const int64_t crop = voxel_count(planned.crop.shape);
-  const int64_t channel = voxel_count(image.shape) * 4;
+  const Shape& stored = planned.input.awaits_resampling ? planned.crop.shape : image.shape;
+  const int64_t channel = voxel_count(stored) * 4;
   const int64_t mask = needs_mask(pipeline) ? voxel_count(planned.scan_shape) + crop : 0;
   const int64_t last_channel =
-      image.shape == planned.crop.shape ? channel : resampling_bytes(planned.to_model);
+      stored == planned.crop.shape ? channel : resampling_bytes(planned.input.to_model);
   const int64_t intensities = (image.channels - 1) * channel + last_channel;
   if (pipeline.previous_stage_labels.empty()) return mask + intensities;
   const ResamplePlan labels =
@@ -110,11 +117,13 @@ int64_t preparing_bytes(const PreparedVolume& planned) {
          std::max(intensities, image.channels * channel + label_resampling_bytes(labels));
 }
 
-PreparedVolume prepare(const Model& model, const Image& scan, const LabelMap* previous_stage) {
+PreparedVolume prepare(const Model& model, const Image& scan, const LabelMap* previous_stage,
+                       ResampleWhen when) {
   const Pipeline& pipeline = model.pipeline();
   check_scan(pipeline, scan);
   check_previous_stage(pipeline, scan, previous_stage);
-  PreparedVolume prepared = plan_preparation(model, {scan.shape, scan.spacing}, nonzero_box(scan));
+  PreparedVolume prepared =
+      plan_preparation(model, {scan.shape, scan.spacing}, nonzero_box(scan), when);
   const int64_t crop_voxels = voxel_count(prepared.crop.shape);
 
   Buffer<uint8_t> mask;
@@ -135,16 +144,17 @@ PreparedVolume prepare(const Model& model, const Image& scan, const LabelMap* pr
   }
 
   Image& image = prepared.input.image;
-  image.voxels = Buffer<float>(image.channels * voxel_count(image.shape));
-  const bool resampled = image.shape != prepared.crop.shape;
+  const Shape& stored = prepared.input.awaits_resampling ? prepared.crop.shape : image.shape;
+  image.voxels = Buffer<float>(image.channels * voxel_count(stored));
+  const bool resampled = stored != prepared.crop.shape;
   for (int64_t channel = 0; channel < scan.channels; ++channel) {
     const Normalization& how = pipeline.channels[channel];
-    float* target = &image.voxels[channel * voxel_count(image.shape)];
+    float* target = &image.voxels[channel * voxel_count(stored)];
     Buffer<float> values =
         resampled ? Buffer<float>(crop_voxels) : Buffer<float>(std::span(target, crop_voxels));
     cut_out(&scan.voxels[channel * voxel_count(scan.shape)], prepared, values.data());
     normalize(values, how, uses_mask(how) ? mask.data() : nullptr);
-    if (resampled) resample(prepared.to_model, std::move(values), target);
+    if (resampled) resample(prepared.input.to_model, std::move(values), target);
   }
 
   if (!labels.empty()) {
@@ -152,6 +162,19 @@ PreparedVolume prepare(const Model& model, const Image& scan, const LabelMap* pr
                                                     {image.shape, image.spacing}, labels);
   }
   return prepared;
+}
+
+NetworkInput resampled(NetworkInput input) {
+  if (!std::exchange(input.awaits_resampling, false)) return input;
+  Image& image = input.image;
+  Buffer<float> crop =
+      std::exchange(image.voxels, Buffer<float>(image.channels * voxel_count(image.shape)));
+  const int64_t crop_voxels = crop.size() / image.channels;
+  for (int64_t channel = 0; channel < image.channels; ++channel) {
+    resample(input.to_model, Buffer<float>(std::span(&crop[channel * crop_voxels], crop_voxels)),
+             &image.voxels[channel * voxel_count(image.shape)]);
+  }
+  return input;
 }
 
 }  // namespace tileseg

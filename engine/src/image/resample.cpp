@@ -90,21 +90,6 @@ void resample_axis(const AxisWeights& along, int axis, const Shape& input_shape,
   });
 }
 
-/// The axes that change, in the order of their passes: what shrinks most goes first, so that
-/// intermediates stay small. An axis that must wait for clipping goes last.
-std::vector<int> pass_order(const ResamplePlan& plan) {
-  std::vector<int> order;
-  for (int axis = 0; axis < 3; ++axis) {
-    if (!plan.axes[axis].is_identity()) order.push_back(axis);
-  }
-  std::ranges::stable_sort(order, {}, [&](int axis) {
-    return std::pair(plan.clip && axis == plan.coarse_axis,
-                     static_cast<double>(plan.axes[axis].output_size()) /
-                         static_cast<double>(plan.axes[axis].input_size));
-  });
-  return order;
-}
-
 /// Calls `visit(values, slice)` for runs of values that lie in one slice across `axis`.
 template <class T, class Visit>
 void for_each_run(T* data, const Shape& shape, int axis, Visit visit) {
@@ -172,6 +157,19 @@ ResamplePlan ResamplePlan::without_axis(int axis) const {
 
 ResamplePlan ResamplePlan::identity(const Shape& shape) {
   return {{unchanged(shape[0]), unchanged(shape[1]), unchanged(shape[2])}, std::nullopt, false};
+}
+
+std::vector<int> pass_order(const ResamplePlan& plan) {
+  std::vector<int> order;
+  for (int axis = 0; axis < 3; ++axis) {
+    if (!plan.axes[axis].is_identity()) order.push_back(axis);
+  }
+  std::ranges::stable_sort(order, {}, [&](int axis) {
+    return std::pair(plan.clip && axis == plan.coarse_axis,
+                     static_cast<double>(plan.axes[axis].output_size()) /
+                         static_cast<double>(plan.axes[axis].input_size));
+  });
+  return order;
 }
 
 Shape shape_at_spacing(const Grid& grid, const Spacing& spacing) {

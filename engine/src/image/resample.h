@@ -32,13 +32,17 @@ struct ResamplePlan {
   static ResamplePlan identity(const Shape& shape);
 };
 
+/// The axes that change, in the order of their passes: what shrinks most goes first, so that
+/// intermediates stay small. An axis that must wait for clipping goes last.
+std::vector<int> pass_order(const ResamplePlan& plan);
+
 /// The shape that covers `grid` at another spacing.
 Shape shape_at_spacing(const Grid& grid, const Spacing& spacing);
 
 ResamplePlan plan_resampling(const Resampling& how, const Grid& from, const Grid& to);
 
-/// Resamples one dense channel. `output` must not overlap `input`, which is let go of as soon as
-/// it has been read.
+/// Resamples one dense channel. `output` must not overlap `input`, which keeps its values and is
+/// let go of as soon as it has been read.
 void resample(const ResamplePlan& plan, Buffer<float> input, float* output);
 
 /// The most that resample() holds at once, with its input and output.

@@ -19,4 +19,11 @@ at::Tensor borrow_tensor(const float* values, at::IntArrayRef sizes) {
   return at::from_blob(const_cast<float*>(values), sizes, at::TensorOptions(at::kFloat));
 }
 
+at::Tensor upload_labels(std::span<const uint16_t> labels, at::Device device) {
+  if (labels.empty()) return {};
+  return at::from_blob(const_cast<uint16_t*>(labels.data()), {std::ssize(labels)},
+                       at::TensorOptions(at::kShort))
+      .to(device);
+}
+
 }  // namespace tileseg

@@ -13,6 +13,9 @@ at::Tensor allocate_tensor(at::IntArrayRef sizes, at::ScalarType type, at::Devic
 /// A tensor for reading host memory that outlives it.
 at::Tensor borrow_tensor(const float* values, at::IntArrayRef sizes);
 
+/// Label values as int16 on a device; undefined if there are none.
+at::Tensor upload_labels(std::span<const uint16_t> labels, at::Device device);
+
 /// A Buffer that keeps a contiguous CPU tensor alive. T must have the size of its elements.
 template <class T>
 Buffer<T> adopt_tensor(const at::Tensor& tensor) {

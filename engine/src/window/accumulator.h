@@ -7,27 +7,32 @@
 
 namespace tileseg {
 
-/// A ring of planes along the first axis, one deeper than the patch: interpolating between two
-/// planes needs the last final one while the next layer of tiles is added.
+/// A ring of planes along the first axis of the padded image.
 class Accumulator {
  public:
-  Accumulator(const TileGrid& grid, int64_t classes, at::Device device);
+  /// (slots, y, x, class).
+  using RingShape = std::array<int64_t, 4>;
 
-  /// (slots, padded y, padded x, class).
-  static std::array<int64_t, 4> ring_shape(const TileGrid& grid, int64_t classes);
+  Accumulator(const RingShape& shape, at::Device device);
 
-  /// Clears the slots of the planes that the layer of tiles at `start` is the first to touch.
-  void begin_layer(int64_t start);
+  /// For adding `layers` layers of tiles before any plane is read. It is one plane deeper than
+  /// they are: interpolating between two planes needs the last final one of the layers before.
+  static RingShape ring_shape(const TileGrid& grid, int64_t layers, int64_t classes);
 
-  /// Contiguous, of ring_shape().
+  /// Clears the slots of the planes below `end` that no tile has touched yet.
+  void clear_until(int64_t end);
+
+  /// Adds (z, y, x, class) values, which are on the ring's device.
+  void add(const Shape& origin, const at::Tensor& values) const;
+
+  /// Contiguous.
   const at::Tensor& ring() const { return ring_; }
   int64_t slot(int64_t padded_z) const { return padded_z % ring_.size(0); }
 
   /// Plane `z` of the image without its padding: a (y, x, class) view of the ring.
-  at::Tensor image_plane(int64_t z) const;
+  at::Tensor image_plane(const TileGrid& grid, int64_t z) const;
 
  private:
-  const TileGrid& grid_;
   at::Tensor ring_;
   int64_t cleared_until_ = 0;
 };

@@ -10,14 +10,27 @@
 
 namespace tileseg {
 
+/// The whole input of the network, on an executor's device.
+struct ResidentInput {
+  at::Tensor image;           ///< fp32 (channel, z, y, x).
+  at::Tensor previous_stage;  ///< int16 (z, y, x), in a cascade;
+  at::Tensor one_hot_labels;  ///< and those of its labels that become channels.
+  Shape padding{};            ///< Before the image, along each axis.
+};
+
+/// Only `input` may end with the call that takes a tile; the rest lasts until flush().
 struct Tile {
-  const float* input = nullptr;  ///< (channel, patch...) on the host.
-  Shape origin{};                ///< In the padded image.
+  const float* input = nullptr;             ///< (channel, patch...) on the host,
+  const ResidentInput* resident = nullptr;  ///< or else where to cut it out.
+  Shape origin{};                           ///< In the padded image.
   /// A voxel's logits are multiplied by the product of its three weights.
   std::array<std::span<const float>, 3> weights;
+  std::span<const size_t> folds;  ///< The same for all tiles between two calls of flush().
   std::span<const Mirror> mirrors;
   /// Called before every pass through the network; may throw.
   std::function<void()> before_pass;
+
+  size_t passes() const { return folds.size() * mirrors.size(); }
 };
 
 /// Holds every fold of one model on one device.
@@ -30,7 +43,19 @@ class TileExecutor {
   /// An estimate of the device memory that add_tile needs, in bytes.
   virtual int64_t tile_bytes() const = 0;
   /// Adds the weighted mean over folds and mirrors to `sums`, which is on device() or the host.
+  /// It may do so as late as flush().
   virtual void add_tile(const Tile& tile, const Accumulator& sums) = 0;
+
+  /// How many tiles it likes to collect before it starts.
+  virtual int64_t tiles_at_once() const { return 1; }
+  /// Ends all work on the tiles so far.
+  virtual void flush(const Accumulator& /*sums*/) {}
+  /// Drops what is not done, after a failure, and frees what the run needed.
+  virtual void end_run() noexcept {}
+  /// Whether it takes Tile::resident.
+  virtual bool reads_resident_input() const { return false; }
+  /// Device memory beyond tile_bytes() while the sums are on the host.
+  virtual int64_t transfer_bytes() const { return 0; }
 
   /// The head is linear, so with one fold and many classes an executor may sum the fewer features
   /// before it. Then this is their number, else 0.

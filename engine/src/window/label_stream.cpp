@@ -25,7 +25,7 @@ at::Tensor allocate_classes(int64_t classes, const Shape& shape, at::Device devi
 void throw_non_finite_logits() {
   throw ComputeError(
       "the network gave NaN or infinite logits: the weights are damaged, or the scan's values "
-      "are far outside what the model was trained on");
+      "are far outside what the model was trained on (on a GPU, try fp32 precision)");
 }
 
 LabelStream::LabelStream(const PreparedVolume& scan, const ResamplePlan& plan,

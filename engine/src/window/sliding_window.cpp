@@ -1,12 +1,15 @@
 #include "window/sliding_window.h"
 
-#include <c10/core/InferenceMode.h>
 #include <c10/util/accumulate.h>
 
 #include <chrono>
+#include <numeric>
 
+#include "support/parallel.h"
 #include "support/tensors.h"
 #include "window/hand_off.h"
+#include "window/run_mode.h"
+#include "window/split_executor.h"
 #include "window/tile_input.h"
 
 namespace tileseg {
@@ -14,10 +17,56 @@ namespace {
 
 constexpr int64_t kFloatBytes = sizeof(float);
 
-/// The thread's LibTorch state during a run: no autograd, and none of the caller's autocast.
-struct RunMode {
-  c10::InferenceMode inference;
-  c10::impl::ExcludeDispatchKeyGuard no_autocast{c10::autocast_dispatch_keyset};
+/// Ends the executor's run when it goes out of scope, which is before the tiles' memory does.
+class RunScope {
+ public:
+  explicit RunScope(TileExecutor& executor) : executor_(executor) {}
+  RunScope(const RunScope&) = delete;
+  RunScope& operator=(const RunScope&) = delete;
+  ~RunScope() { executor_.end_run(); }
+
+ private:
+  TileExecutor& executor_;
+};
+
+/// Tiles count along x first, then y, then z.
+void place_tile(const TileGrid& grid, int64_t index, Tile& tile) {
+  for (int axis = 2; axis >= 0; --axis) {
+    const AxisTiles& along = grid.axes[axis];
+    tile.origin[axis] = along.starts[index % std::ssize(along.starts)];
+    tile.weights[axis] = along.weights[index % std::ssize(along.starts)];
+    index /= std::ssize(along.starts);
+  }
+}
+
+/// The sums over some folds, and their final planes as logits.
+class FoldSums {
+ public:
+  FoldSums(TileExecutor& executor, const Model& model, const TileGrid& grid,
+           const Accumulator::RingShape& shape, at::Device device)
+      : executor_(executor), grid_(grid), classes_(model.output_channels()), sums_(shape, device) {}
+
+  Accumulator& accumulator() { return sums_; }
+
+  /// It stays valid while a neighbouring plane is asked for.
+  at::Tensor logits(int64_t z) {
+    at::Tensor plane = sums_.image_plane(grid_, z);
+    if (executor_.summed_features() == 0) return plane;
+    auto& [held, logits] = recent_[z % 2];
+    if (held < 0)
+      logits =
+          allocate_tensor({plane.size(0), plane.size(1), classes_}, at::kFloat, plane.device());
+    if (std::exchange(held, z) != z) executor_.apply_head(plane, logits);
+    return logits;
+  }
+
+ private:
+  TileExecutor& executor_;
+  const TileGrid& grid_;
+  int64_t classes_;
+  Accumulator sums_;
+  /// Where features are summed, the logits of the two planes that were last asked for.
+  std::array<std::pair<int64_t, at::Tensor>, 2> recent_{{{-1, {}}, {-1, {}}}};
 };
 
 /// CUDA's libraries report a failed allocation of their own as an ordinary error.
@@ -32,26 +81,58 @@ bool is_out_of_memory(const c10::Error& error) {
 
 }  // namespace
 
+std::vector<Mirror> mirrors_of(const Model& model, const PredictorOptions& options) {
+  return mirror_combinations(options.mirror ? model.pipeline().mirror_axes : std::vector<int>());
+}
+
 SlidingWindow::SlidingWindow(Model model, const PredictorOptions& options, BackendParts backend)
     : model_(std::move(model)),
       options_(options),
       backend_(std::move(backend)),
-      mirrors_(mirror_combinations(options.mirror ? model_.pipeline().mirror_axes
-                                                  : std::vector<int>())) {}
+      mirrors_(mirrors_of(model_, options)) {}
 
-int64_t SlidingWindow::summed_channels() const {
+SlidingWindow SlidingWindow::split_between(std::span<SlidingWindow* const> windows) {
+  std::vector<TileExecutor*> replicas;
+  for (const SlidingWindow* window : windows) replicas.push_back(window->backend_.executor.get());
+  SlidingWindow together = *windows.front();
+  together.backend_.executor = make_split_executor(together.model_, std::move(replicas));
+  return together;
+}
+
+bool SlidingWindow::runs_like(const SlidingWindow& other) const {
+  return backend_name() == other.backend_name() && mirrors_ == other.mirrors_ &&
+         backend_.executor->device().type() == other.backend_.executor->device().type();
+}
+
+ResampleWhen SlidingWindow::resample_when() const {
+  return backend_.executor->reads_resident_input() && options_.memory_policy != MemoryPolicy::kHost
+             ? ResampleWhen::kLater
+             : ResampleWhen::kNow;
+}
+
+int64_t SlidingWindow::layers_at_once(const TileGrid& grid) const {
+  const int64_t batch = backend_.executor->tiles_at_once();
+  const int64_t tiles_in_layer = grid.tile_count() / std::ssize(grid.axes[0].starts);
+  // With two batches, the second hides the first one's transfer.
+  return batch == 1 ? 1 : ceil_div(2 * batch, tiles_in_layer);
+}
+
+Accumulator::RingShape SlidingWindow::ring_shape(const TileGrid& grid) const {
   const int64_t features = backend_.executor->summed_features();
-  return features > 0 ? features : model_.output_channels();
+  return Accumulator::ring_shape(grid, layers_at_once(grid),
+                                 features > 0 ? features : model_.output_channels());
 }
 
 int64_t SlidingWindow::ring_bytes(const TileGrid& grid) const {
-  return c10::multiply_integers(Accumulator::ring_shape(grid, summed_channels())) * kFloatBytes;
+  return c10::multiply_integers(ring_shape(grid)) * kFloatBytes;
 }
 
 int64_t SlidingWindow::working_bytes() const {
-  return backend_.executor->device().is_cpu()
-             ? backend_.executor->tile_bytes()
-             : model_.output_channels() * voxel_count(model_.network().patch) * kFloatBytes;
+  const TileExecutor& executor = *backend_.executor;
+  if (executor.device().is_cpu()) return executor.tile_bytes();
+  // LibTorch rounds pinned memory up to a power of two.
+  return std::max(model_.output_channels() * voxel_count(model_.network().patch) * kFloatBytes,
+                  2 * executor.transfer_bytes());
 }
 
 Estimate SlidingWindow::estimate(const PreparedVolume& scan) const {
@@ -81,24 +162,32 @@ Estimate SlidingWindow::estimate(const PreparedVolume& scan) const {
           .probability_bytes = 2 * plane_bytes};
 }
 
-RunReport SlidingWindow::run_placed(const TileGrid& grid, int64_t result_bytes,
+RunReport SlidingWindow::run_placed(const NetworkInput& input, const TileGrid& grid,
+                                    int64_t result_bytes,
                                     const std::function<void(at::Device)>& attempt) {
   const RunMode mode;
-  const MemoryNeeds needs{backend_.executor->tile_bytes(), ring_bytes(grid) + result_bytes};
+  const TileExecutor& executor = *backend_.executor;
+  const int64_t input_bytes = executor.reads_resident_input() ? TileSource::device_bytes(input) : 0;
+  const MemoryNeeds needs{executor.tile_bytes(), input_bytes + ring_bytes(grid) + result_bytes,
+                          executor.transfer_bytes()};
+  const DeviceRoom room = backend_.device_room();
   RunReport report;
   report.tiles = grid.tile_count();
-  report.sums = place_sums(options_.memory_policy, needs, backend_.free_device_bytes());
+  report.sums = place_sums(options_.memory_policy, needs, room.free);
   network_seconds_ = 0;
   while (true) {
     try {
-      attempt(report.sums == MemoryPolicy::kDevice ? backend_.executor->device() : at::kCPU);
+      const int64_t excess = needs.under(report.sums) - std::max<int64_t>(0, room.allowed);
+      TORCH_CHECK_WITH(OutOfMemoryError, excess <= 0, "it needs ", excess / 1'000'000 + 1,
+                       " MB more than the limit allows");
+      attempt(report.sums == MemoryPolicy::kDevice ? executor.device() : at::kCPU);
       report.network_seconds = network_seconds_;
       return report;
     } catch (const c10::Error& error) {
       if (!is_out_of_memory(error)) throw;
       if (report.sums == MemoryPolicy::kHost) {
-        throw ComputeError("a tile does not fit on " + backend_.executor->device().str() +
-                           " even with the sums on the host: " + error.what_without_backtrace());
+        throw DeviceError("a tile does not fit on " + executor.device().str() +
+                          " even with the sums on the host: " + error.what_without_backtrace());
       }
     }
     backend_.release_cached_memory();
@@ -110,49 +199,41 @@ RunReport SlidingWindow::run_placed(const TileGrid& grid, int64_t result_bytes,
 void SlidingWindow::sweep(const NetworkInput& input, const TileGrid& grid, const Request& request,
                           at::Device sums_device,
                           const std::function<void(const LogitPlanes&, int64_t)>& on_layer) {
-  Accumulator sums(grid, summed_channels(), sums_device);
-  // Where features are summed, the logits of the two planes that were last asked for.
-  std::array<std::pair<int64_t, at::Tensor>, 2> recent{{{-1, {}}, {-1, {}}}};
-  const LogitPlanes planes = [&](int64_t z) {
-    if (backend_.executor->summed_features() == 0) return sums.image_plane(z);
-    auto& [held, logits] = recent[z % 2];
-    if (held < 0)
-      logits = allocate_tensor({grid.image[1], grid.image[2], model_.output_channels()}, at::kFloat,
-                               sums_device);
-    if (std::exchange(held, z) != z) backend_.executor->apply_head(sums.image_plane(z), logits);
-    return logits;
-  };
-  Buffer<float> tile_input(model_.network().input_channels * voxel_count(grid.patch));
-  Tile tile;
-  tile.input = tile_input.data();
-  tile.mirrors = mirrors_;
-  tile.before_pass = [&] {
-    if (request.should_stop && request.should_stop()) throw Cancelled();
-  };
-  int64_t tiles_done = 0;
-  const auto report_progress = [&] {
-    if (request.on_progress) request.on_progress(tiles_done, grid.tile_count());
+  TileExecutor& executor = *backend_.executor;
+  TileSource source(input, model_.pipeline(), grid,
+                    executor.reads_resident_input() ? sums_device : at::kCPU);
+  FoldSums sums(executor, model_, grid, ring_shape(grid), sums_device);
+  std::vector<size_t> folds(model_.folds().size());
+  std::iota(folds.begin(), folds.end(), 0);
+  const RunScope scope(executor);
+
+  Tile tile{.folds = folds, .mirrors = mirrors_, .before_pass = [&] {
+              if (request.should_stop && request.should_stop()) throw Cancelled();
+            }};
+  const auto report_progress = [&](int64_t done) {
+    if (request.on_progress) request.on_progress(done, grid.tile_count());
   };
 
-  report_progress();
-  const auto& [along_z, along_y, along_x] = grid.axes;
-  for (size_t z = 0; z < along_z.starts.size(); ++z) {
-    sums.begin_layer(along_z.starts[z]);
-    for (size_t y = 0; y < along_y.starts.size(); ++y) {
-      for (size_t x = 0; x < along_x.starts.size(); ++x) {
-        tile.origin = {along_z.starts[z], along_y.starts[y], along_x.starts[x]};
-        tile.weights = {along_z.weights[z], along_y.weights[y], along_x.weights[x]};
-        gather_tile(input, model_.pipeline(), grid, tile.origin, tile_input.data());
-        const auto start = std::chrono::steady_clock::now();
-        backend_.executor->add_tile(tile, sums);
-        network_seconds_ +=
-            std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-        ++tiles_done;
-        report_progress();
-      }
+  report_progress(0);
+  const std::vector<int64_t>& starts = grid.axes[0].starts;
+  const int64_t tiles_in_layer = grid.tile_count() / std::ssize(starts);
+  for (int64_t layer = 0; layer < std::ssize(starts);) {
+    const int64_t end = std::min(layer + layers_at_once(grid), std::ssize(starts));
+    sums.accumulator().clear_until(starts[end - 1] + grid.patch[0]);
+    const auto start = std::chrono::steady_clock::now();
+    for (int64_t index = layer * tiles_in_layer; index < end * tiles_in_layer; ++index) {
+      place_tile(grid, index, tile);
+      source.fill(tile);
+      executor.add_tile(tile, sums.accumulator());
+      if (index + 1 == end * tiles_in_layer) executor.flush(sums.accumulator());
+      report_progress(index + 1);
     }
+    network_seconds_ +=
+        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    layer = end;
     // Only an image with a single layer is padded, so starts are the image's planes here.
-    on_layer(planes, z + 1 < along_z.starts.size() ? along_z.starts[z + 1] : grid.image[0]);
+    on_layer([&](int64_t z) { return sums.logits(z); },
+             end < std::ssize(starts) ? starts[end] : grid.image[0]);
   }
 }
 
@@ -160,8 +241,8 @@ TensorPrediction SlidingWindow::segment(const PreparedVolume& scan, const Reques
   if (!scan.back_to_scan.is_local()) return segment_whole(scan, request);
   const TileGrid grid(scan.input.image.shape, model_.network().patch, options_.step_size);
   TensorPrediction prediction;
-  const RunReport report =
-      run_placed(grid, LabelStream::bytes_needed(scan, request), [&](at::Device device) {
+  const RunReport report = run_placed(
+      scan.input, grid, LabelStream::bytes_needed(scan, request), [&](at::Device device) {
         LabelStream stream(scan, scan.back_to_scan, request, backend_.make_finisher, device);
         sweep(scan.input, grid, request, device,
               [&](const LogitPlanes& planes, int64_t count) { stream.advance(planes, count); });
@@ -177,18 +258,19 @@ at::Tensor SlidingWindow::logits(const NetworkInput& input, const Request& reque
   const int64_t classes = model_.output_channels();
   const TileGrid grid(shape, model_.network().patch, options_.step_size);
   at::Tensor result;
-  report = run_placed(grid, classes * voxel_count(shape) * kFloatBytes, [&](at::Device device) {
-    const at::Tensor whole =
-        allocate_tensor({classes, shape[0], shape[1], shape[2]}, at::kFloat, device);
-    int64_t z = 0;
-    sweep(input, grid, request, device, [&](const LogitPlanes& planes, int64_t final_planes) {
-      for (; z < final_planes; ++z) {
-        if (!planes(z).isfinite().all().item<bool>()) throw_non_finite_logits();
-        whole.select(1, z).copy_(planes(z).permute({2, 0, 1}));
-      }
-    });
-    result = hand_off(whole);
-  });
+  report =
+      run_placed(input, grid, classes * voxel_count(shape) * kFloatBytes, [&](at::Device device) {
+        const at::Tensor whole =
+            allocate_tensor({classes, shape[0], shape[1], shape[2]}, at::kFloat, device);
+        int64_t z = 0;
+        sweep(input, grid, request, device, [&](const LogitPlanes& planes, int64_t final_planes) {
+          for (; z < final_planes; ++z) {
+            if (!planes(z).isfinite().all().item<bool>()) throw_non_finite_logits();
+            whole.select(1, z).copy_(planes(z).permute({2, 0, 1}));
+          }
+        });
+        result = hand_off(whole);
+      });
   return result;
 }
 

@@ -8,19 +8,28 @@ namespace tileseg {
 
 /// What a SlidingWindow runs on.
 struct BackendParts {
-  std::unique_ptr<TileExecutor> executor;
+  std::shared_ptr<TileExecutor> executor;
   FinisherFactory make_finisher;
   /// Whether sums on the host are finished row by row, without planes of temporaries.
   bool finishes_by_rows = false;
-  /// Device memory that a run could use now, in bytes.
-  std::function<int64_t()> free_device_bytes;
+  std::function<DeviceRoom()> device_room;
   /// Returns what LibTorch has cached to the driver, from which cuDNN and cuBLAS allocate.
   std::function<void()> release_cached_memory;
+  std::vector<std::string> warnings;
 };
+
+/// The copies of each tile that go through the network.
+std::vector<Mirror> mirrors_of(const Model& model, const PredictorOptions& options);
 
 class SlidingWindow {
  public:
   SlidingWindow(Model model, const PredictorOptions& options, BackendParts backend);
+
+  /// A window that shares out its tiles between windows that run like the first.
+  static SlidingWindow split_between(std::span<SlidingWindow* const> windows);
+  bool runs_like(const SlidingWindow& other) const;
+
+  ResampleWhen resample_when() const;
 
   TensorPrediction segment(const PreparedVolume& scan, const Request& request);
   /// (class, z, y, x) on the input's grid.
@@ -33,20 +42,23 @@ class SlidingWindow {
   const Model& model() const { return model_; }
   const PredictorOptions& options() const { return options_; }
   std::string backend_name() const { return backend_.executor->name(); }
+  const std::vector<std::string>& warnings() const { return backend_.warnings; }
 
  private:
   /// Runs `attempt` inside InferenceMode with the device that is to hold the sums, and again
   /// with the host if that device runs out of memory.
-  RunReport run_placed(const TileGrid& grid, int64_t result_bytes,
+  RunReport run_placed(const NetworkInput& input, const TileGrid& grid, int64_t result_bytes,
                        const std::function<void(at::Device)>& attempt);
 
-  /// Adds all tiles, layer by layer along the first axis. After each layer, `on_layer` may read
-  /// the planes that have become final and the one before them.
+  /// Adds all tiles, layer by layer along the first axis. After every layers_at_once(),
+  /// `on_layer` may read the planes that have become final and the one before them.
   void sweep(const NetworkInput& input, const TileGrid& grid, const Request& request,
              at::Device sums_device,
              const std::function<void(const LogitPlanes&, int64_t final_planes)>& on_layer);
 
-  int64_t summed_channels() const;
+  /// More than one where a layer has too few tiles to keep the executor busy.
+  int64_t layers_at_once(const TileGrid& grid) const;
+  Accumulator::RingShape ring_shape(const TileGrid& grid) const;
   int64_t ring_bytes(const TileGrid& grid) const;
 
   /// For resampling that cannot stream: holds all logits on both grids.

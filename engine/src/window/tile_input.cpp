@@ -2,32 +2,81 @@
 
 #include <algorithm>
 
+#include "image/resample_on_device.h"
 #include "support/parallel.h"
+#include "support/tensors.h"
 
 namespace tileseg {
 
-void gather_tile(const NetworkInput& input, const Pipeline& pipeline, const TileGrid& grid,
-                 const Shape& origin, float* tile) {
-  const Image& image = input.image;
-  const Shape& patch = grid.patch;
-  const int64_t one_hot_channels =
-      input.previous_stage.empty() ? 0 : std::ssize(pipeline.previous_stage_labels);
+TileSource::TileSource(const NetworkInput& input, const Pipeline& pipeline, const TileGrid& grid,
+                       at::Device device)
+    : input_(device.is_cpu() ? resampled(input) : input), pipeline_(pipeline), grid_(grid) {
+  if (device.is_cpu()) {
+    tile_ = Buffer<float>((input.image.channels + one_hot_channels()) * voxel_count(grid.patch));
+  } else {
+    keep_on_device(device);
+  }
+}
+
+int64_t TileSource::device_bytes(const NetworkInput& input) {
+  const int64_t voxels = voxel_count(input.image.shape);
+  // Beside a pass's input and output stand the products for one block, and perhaps their copy.
+  return voxels * (input.image.channels * int64_t{sizeof(float)} +
+                   (input.previous_stage.empty() ? 0 : 2)) +
+         (input.awaits_resampling ? 2 * resampling_bytes(input.to_model) : 0);
+}
+
+int64_t TileSource::one_hot_channels() const {
+  return input_.previous_stage.empty() ? 0 : std::ssize(pipeline_.previous_stage_labels);
+}
+
+void TileSource::keep_on_device(at::Device device) {
+  const Image& image = input_.image;
+  resident_.image = allocate_tensor(
+      {image.channels, image.shape[0], image.shape[1], image.shape[2]}, at::kFloat, device);
+  const Shape stored = input_.awaits_resampling ? input_.to_model.input_shape() : image.shape;
+  for (int64_t channel = 0; channel < image.channels; ++channel) {
+    const at::Tensor values = borrow_tensor(&image.voxels[channel * voxel_count(stored)], stored);
+    resident_.image[channel].copy_(
+        input_.awaits_resampling ? resample_on_device(input_.to_model, values.to(device)) : values);
+  }
+  if (one_hot_channels() > 0) {
+    const auto* labels = reinterpret_cast<const uint16_t*>(input_.previous_stage.data());
+    resident_.previous_stage = upload_labels(std::span(labels, voxel_count(image.shape)), device);
+    resident_.one_hot_labels = upload_labels(pipeline_.previous_stage_labels, device);
+  }
+  for (int axis = 0; axis < 3; ++axis) resident_.padding[axis] = grid_.axes[axis].padding;
+}
+
+void TileSource::fill(Tile& tile) {
+  if (resident_.image.defined()) {
+    tile.resident = &resident_;
+  } else {
+    gather(tile.origin);
+    tile.input = tile_.data();
+  }
+}
+
+void TileSource::gather(const Shape& origin) {
+  const Image& image = input_.image;
+  const Shape& patch = grid_.patch;
+
   const int64_t width = std::min(patch[2], image.shape[2]);
-  parallel_for((image.channels + one_hot_channels) * patch[0], [&](int64_t plane, int) {
-    float* target = tile + plane * patch[1] * patch[2];
+  parallel_for((image.channels + one_hot_channels()) * patch[0], [&](int64_t plane, int) {
+    float* target = tile_.data() + plane * patch[1] * patch[2];
     std::fill_n(target, patch[1] * patch[2], 0.0F);
     const int64_t channel = plane / patch[0];
-    const int64_t z = origin[0] + plane % patch[0] - grid.axes[0].padding;
+    const int64_t z = origin[0] + plane % patch[0] - grid_.axes[0].padding;
     if (z < 0 || z >= image.shape[0]) return;
     // Where there is padding there is one tile, at 0; so it shifts the target, not the source.
     for (int64_t y = 0; y < std::min(patch[1], image.shape[1]); ++y) {
-      float* row = target + (y + grid.axes[1].padding) * patch[2] + grid.axes[2].padding;
+      float* row = target + (y + grid_.axes[1].padding) * patch[2] + grid_.axes[2].padding;
       const int64_t first = (z * image.shape[1] + origin[1] + y) * image.shape[2] + origin[2];
       if (channel < image.channels) {
         std::copy_n(&image.voxels[channel * voxel_count(image.shape) + first], width, row);
       } else {
-        const int label = pipeline.previous_stage_labels[channel - image.channels];
-        const int16_t* labels = &input.previous_stage[first];
+        const int label = pipeline_.previous_stage_labels[channel - image.channels];
+        const int16_t* labels = &input_.previous_stage[first];
         for (int64_t x = 0; x < width; ++x) row[x] = labels[x] == label ? 1.0F : 0.0F;
       }
     }

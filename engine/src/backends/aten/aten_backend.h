@@ -1,4 +1,4 @@
-// Plain LibTorch operators on any device: the reference for the tuned backends, and the GPU path.
+// Plain LibTorch operators on any device: the reference for the tuned backends, and their fallback.
 #pragma once
 
 #include "window/executor.h"

@@ -1,7 +1,6 @@
+#include <ATen/ops/_convolution.h>
 #include <ATen/ops/avg_pool3d.h>
 #include <ATen/ops/cat.h>
-#include <ATen/ops/conv3d.h>
-#include <ATen/ops/conv_transpose3d.h>
 #include <ATen/ops/instance_norm.h>
 #include <ATen/ops/leaky_relu.h>
 #include <ATen/ops/zeros.h>
@@ -68,31 +67,23 @@ class AtenExecutor final : public TileExecutor {
             .to(precision_);
     const at::Tensor total = at::zeros({patch[0], patch[1], patch[2], model_.output_channels()},
                                        at::TensorOptions(at::kFloat).device(device_));
-    for (const std::vector<Parameters>& fold : folds_) {
+    for (const size_t fold : tile.folds) {
       for (const Mirror& mirror : tile.mirrors) {
         tile.before_pass();
-        total.add_(mirrored(forward(fold, mirrored(input, mirror, 2)), mirror, 0));
+        total.add_(mirrored(forward(folds_[fold], mirrored(input, mirror, 2)), mirror, 0));
       }
     }
     const auto weights = [&](int axis, at::IntArrayRef shape) {
       return borrow_tensor(tile.weights[axis].data(), shape).to(device_);
     };
-    const auto passes = static_cast<double>(folds_.size() * tile.mirrors.size());
+    const auto passes = static_cast<double>(tile.passes());
     total.mul_(weights(0, {patch[0], 1, 1, 1})
                    .div(passes)
                    .mul(weights(1, {patch[1], 1, 1}))
                    .mul(weights(2, {patch[2], 1})));
 
     // With sums on the host, this is the tile's only transfer.
-    const at::Tensor weighted = total.to(sums.ring().device());
-    const at::Tensor column =
-        sums.ring().narrow(1, tile.origin[1], patch[1]).narrow(2, tile.origin[2], patch[2]);
-    for (int64_t z = 0; z < patch[0];) {
-      const int64_t slot = sums.slot(tile.origin[0] + z);
-      const int64_t count = std::min(patch[0] - z, column.size(0) - slot);
-      column.narrow(0, slot, count).add_(weighted.narrow(0, z, count));
-      z += count;
-    }
+    sums.add(tile.origin, total.to(sums.ring().device()));
   }
 
  private:
@@ -134,13 +125,18 @@ class AtenExecutor final : public TileExecutor {
                    const at::Tensor& second) const {
     const auto& [weight, bias] = parameters;
     switch (layer.kind) {
-      case LayerKind::kConvolution: {
-        const auto [depth, height, width] = layer.kernel;
-        return at::conv3d(first, weight, bias, layer.stride,
-                          {(depth - 1) / 2, (height - 1) / 2, (width - 1) / 2});
+      case LayerKind::kConvolution:
+      case LayerKind::kTransposedConvolution: {
+        const bool transposed = layer.kind == LayerKind::kTransposedConvolution;
+        Shape padding{};
+        for (int axis = 0; axis < 3 && !transposed; ++axis)
+          padding[axis] = (layer.kernel[axis] - 1) / 2;
+        // This form takes none of the process's cuDNN settings, by which fp32 would be TF32.
+        return at::_convolution(first, weight, bias, layer.stride, padding, {1, 1, 1}, transposed,
+                                {0, 0, 0},
+                                /*groups=*/1, /*benchmark=*/false, /*deterministic=*/true,
+                                /*cudnn_enabled=*/true, /*allow_tf32=*/false);
       }
-      case LayerKind::kTransposedConvolution:
-        return at::conv_transpose3d(first, weight, bias, layer.stride);
       case LayerKind::kInstanceNorm:
         return at::instance_norm(first, weight, bias, {}, {}, /*use_input_stats=*/true,
                                  /*momentum=*/0, layer.epsilon, /*cudnn_enabled=*/true);
@@ -171,7 +167,7 @@ class AtenExecutor final : public TileExecutor {
         if (last_readers_[value] == i) values[value].reset();
       }
     }
-    // A matrix product, because cuDNN may run an fp32 convolution in TF32.
+
     const at::Tensor features = values[layers().back().inputs[0]][0].to(at::kFloat).flatten(1);
     const at::Tensor logits = features.t().mm(fold.back().weight.t());
     if (fold.back().bias.defined()) logits.add_(fold.back().bias);

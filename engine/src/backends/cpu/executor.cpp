@@ -58,7 +58,7 @@ class TunedExecutor final : public TileExecutor {
   }
 
   void add_tile(const Tile& tile, const Accumulator& sums) override {
-    for (size_t fold = 0; fold < model_.folds().size(); ++fold) {
+    for (const size_t fold : tile.folds) {
       for (const Mirror& mirror : tile.mirrors) {
         tile.before_pass();
         load_input(tile.input, mirror);

@@ -7,25 +7,14 @@
 namespace tileseg::cpu {
 namespace {
 
-/// Two weights for each output, whether the axis has one tap or two.
-std::vector<float> weight_pairs(const AxisWeights& axis) {
-  std::vector<float> pairs(2 * axis.output_size());
-  for (int64_t i = 0; i < axis.output_size(); ++i) {
-    for (int64_t tap = 0; tap < axis.taps; ++tap) {
-      pairs[2 * i + tap] = static_cast<float>(axis.weight(i, tap));
-    }
-  }
-  return pairs;
-}
-
 class Finisher {
  public:
   Finisher(const ResamplePlan& plan, const Pipeline& pipeline, const Kernels& kernels)
       : plan_(plan),
         pipeline_(pipeline),
         kernels_(kernels),
-        row_weights_(weight_pairs(plan.axes[1])),
-        column_weights_(weight_pairs(plan.axes[2])) {}
+        row_weights_(plan.axes[1].weight_pairs()),
+        column_weights_(plan.axes[2].weight_pairs()) {}
 
   bool operator()(const PlaneJob& plane) {
     RowJob shared{.input_width = plane.lower.size(1),

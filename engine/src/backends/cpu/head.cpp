@@ -61,7 +61,7 @@ void Head::add_pass(size_t fold, const Activation& features, const Mirror& mirro
   const Shape& patch = features.shape();
   const Source source = features.source();
   const int64_t padded_classes = block_count(classes_) * kBlock;
-  const float share = 1 / static_cast<float>(folds_.size() * tile.mirrors.size());
+  const float share = 1 / static_cast<float>(tile.passes());
   const int64_t channels = sums.ring().size(3);
   const float* bias = summed_features_ > 0 ? zeros_.data() : folds_[fold].bias.data();
   auto* ring = sums.ring().mutable_data_ptr<float>();

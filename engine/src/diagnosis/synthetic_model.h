@@ -1,4 +1,4 @@
-// U-Nets with seeded random weights, for benchmarks and tests.
+// U-Nets with seeded random weights, for self-checks, benchmarks and tests.
 #pragma once
 
 #include <vector>
@@ -28,6 +28,7 @@ struct SyntheticUnet {
   static SyntheticUnet standard(int64_t classes);
 };
 
+Network make_network(const SyntheticUnet& unet);
 Model make_model(const SyntheticUnet& unet);
 
 /// Normally distributed noise at a spacing of 1.

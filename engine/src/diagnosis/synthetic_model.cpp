@@ -1,4 +1,4 @@
-#include "synthetic_model.h"
+#include "diagnosis/synthetic_model.h"
 
 #include <cmath>
 #include <random>
@@ -7,6 +7,41 @@ namespace tileseg {
 namespace {
 
 constexpr Shape kOne{1, 1, 1};
+
+Buffer<float> noise(int64_t count, float mean, float deviation, std::mt19937& engine) {
+  std::normal_distribution<float> distribution(mean, deviation);
+  Buffer<float> values(count);
+  for (float& value : values) value = distribution(engine);
+  return values;
+}
+
+FoldWeights random_fold(const Network& network, std::mt19937 engine) {
+  const std::vector<ValueShape> values = infer_shapes(network);
+  FoldWeights fold;
+  for (const Layer& layer : network.layers) {
+    const int64_t inputs = values[layer.inputs[0]].channels;
+    const int64_t taps = voxel_count(layer.kernel);
+    if (layer.output_channels > 0) {
+      const int64_t fan_in = inputs * (layer.kind == LayerKind::kConvolution ? taps : 1);
+      fold.push_back({noise(inputs * taps * layer.output_channels, 0,
+                            std::sqrt(2 / static_cast<float>(fan_in)), engine),
+                      noise(layer.output_channels, 0, 0.2F, engine)});
+    } else if (layer.kind == LayerKind::kInstanceNorm || layer.kind == LayerKind::kScaleShift) {
+      fold.push_back({noise(inputs, 1, 0.2F, engine), noise(inputs, 0, 0.2F, engine)});
+    } else {
+      fold.emplace_back();
+    }
+  }
+  return fold;
+}
+
+}  // namespace
+
+SyntheticUnet SyntheticUnet::standard(int64_t classes) {
+  return {.classes = classes,
+          .patch = {128, 128, 128},
+          .stages = {{.features = 32, .stride = kOne}, {64}, {128}, {256}, {320}, {320}}};
+}
 
 Network make_network(const SyntheticUnet& unet) {
   Network network{unet.input_channels, unet.patch, {}};
@@ -55,41 +90,6 @@ Network make_network(const SyntheticUnet& unet) {
   }
   convolve(value, {unet.classes, kOne, kOne});
   return network;
-}
-
-Buffer<float> noise(int64_t count, float mean, float deviation, std::mt19937& engine) {
-  std::normal_distribution<float> distribution(mean, deviation);
-  Buffer<float> values(count);
-  for (float& value : values) value = distribution(engine);
-  return values;
-}
-
-FoldWeights random_fold(const Network& network, std::mt19937 engine) {
-  const std::vector<ValueShape> values = infer_shapes(network);
-  FoldWeights fold;
-  for (const Layer& layer : network.layers) {
-    const int64_t inputs = values[layer.inputs[0]].channels;
-    const int64_t taps = voxel_count(layer.kernel);
-    if (layer.output_channels > 0) {
-      const int64_t fan_in = inputs * (layer.kind == LayerKind::kConvolution ? taps : 1);
-      fold.push_back({noise(inputs * taps * layer.output_channels, 0,
-                            std::sqrt(2 / static_cast<float>(fan_in)), engine),
-                      noise(layer.output_channels, 0, 0.2F, engine)});
-    } else if (layer.kind == LayerKind::kInstanceNorm || layer.kind == LayerKind::kScaleShift) {
-      fold.push_back({noise(inputs, 1, 0.2F, engine), noise(inputs, 0, 0.2F, engine)});
-    } else {
-      fold.emplace_back();
-    }
-  }
-  return fold;
-}
-
-}  // namespace
-
-SyntheticUnet SyntheticUnet::standard(int64_t classes) {
-  return {.classes = classes,
-          .patch = {128, 128, 128},
-          .stages = {{.features = 32, .stride = kOne}, {64}, {128}, {256}, {320}, {320}}};
 }
 
 Model make_model(const SyntheticUnet& unet) {

@@ -1,0 +1,22 @@
+// Every kernel, and the one way to start it on a GPU.
+#pragma once
+
+#include <variant>
+
+#include "backends/cuda/kernels/finish.h"
+#include "backends/cuda/kernels/layers.h"
+#include "backends/cuda/kernels/tiles.h"
+
+struct CUstream_st;
+
+namespace tileseg::cuda {
+
+using Kernel = std::variant<Gather, Combine, Pool, Spread, Measure, Normalize, Head, Finish>;
+
+template <class K>
+concept UsesSharedMemory = requires(const K& kernel) { kernel.shared_bytes(); };
+
+/// Tensors hold fp16 if `half`, else fp32. Returns a cudaError_t.
+[[nodiscard]] int launch_on_stream(const Kernel& kernel, bool half, CUstream_st* stream);
+
+}  // namespace tileseg::cuda

@@ -1,0 +1,16 @@
+// A thread's LibTorch state while it works on a case.
+#pragma once
+
+#include <ATen/Context.h>
+#include <c10/core/InferenceMode.h>
+
+namespace tileseg {
+
+/// No autograd, and none of the caller's autocast or TF32 products. All of it is per thread.
+struct RunMode {
+  c10::InferenceMode inference;
+  c10::impl::ExcludeDispatchKeyGuard no_autocast{c10::autocast_dispatch_keyset};
+  at::NoTF32Guard full_precision;
+};
+
+}  // namespace tileseg

@@ -8,10 +8,12 @@ add_library(tileseg_engine STATIC
   src/backends/select.cpp
   src/backends/aten/aten_executor.cpp
   src/backends/aten/aten_finisher.cpp
+  src/backends/aten/pass_executor.cpp
   src/backends/cuda/executor.cpp
   src/backends/cuda/finisher.cpp
   src/backends/cuda/resident_network.cpp
   src/backends/cuda/schedule.cpp
+  src/backends/module/module_executor.cpp
   src/diagnosis/doctor.cpp
   src/diagnosis/self_check.cpp
   src/diagnosis/synthetic_model.cpp
@@ -25,6 +27,7 @@ add_library(tileseg_engine STATIC
   src/support/parallel.cpp
   src/support/tensors.cpp
   src/window/accumulator.cpp
+  src/window/fold_sums.cpp
   src/window/hand_off.cpp
   src/window/label_stream.cpp
   src/window/sliding_window.cpp

@@ -48,7 +48,7 @@ void check_weights(const Network& network, const std::vector<FoldWeights>& folds
   }
 }
 
-void check_pipeline(const Pipeline& pipeline, const Network& network) {
+void check_pipeline(const Pipeline& pipeline, const Network& network, int64_t outputs) {
   require(std::ranges::is_permutation(pipeline.transpose, std::array{0, 1, 2}),
           "the transpose must hold each of the axes 0, 1 and 2 once");
   for (const double spacing : pipeline.spacing) {
@@ -63,7 +63,7 @@ void check_pipeline(const Pipeline& pipeline, const Network& network) {
     require(axis >= 0 && axis < 3 && mirrored.insert(axis).second,
             "the mirror axes must be different axes of the patch");
   }
-  const int64_t outputs = network.layers.back().output_channels;
+
   const auto& regions = pipeline.region_labels;
   require(regions.empty() || std::ssize(regions) == outputs, "each region needs one label");
   require((regions.empty() ? outputs - 1 : std::ranges::max(regions)) <= kLargestLabel,
@@ -75,18 +75,38 @@ void check_pipeline(const Pipeline& pipeline, const Network& network) {
 struct Model::Parts {
   Pipeline pipeline;
   Network network;
+  int64_t output_channels;
   std::vector<FoldWeights> folds;
+  std::vector<std::shared_ptr<const Module>> modules;
 };
 
 Model::Model(Pipeline pipeline, Network network, std::vector<FoldWeights> folds) {
   check_weights(network, folds);
-  check_pipeline(pipeline, network);
-  parts_ = std::make_shared<Parts>(std::move(pipeline), std::move(network), std::move(folds));
+  const int64_t outputs = network.layers.back().output_channels;
+  check_pipeline(pipeline, network, outputs);
+  parts_ =
+      std::make_shared<Parts>(std::move(pipeline), std::move(network), outputs, std::move(folds));
+}
+
+Model::Model(Pipeline pipeline, const Shape& patch, int64_t output_channels,
+             std::vector<std::shared_ptr<const Module>> modules) {
+  require(!modules.empty() && std::ranges::count(modules, nullptr) == 0,
+          "a model needs a module for each fold");
+  require(std::ranges::min(patch) > 0 && output_channels > 0,
+          "a model needs a patch size and outputs");
+  require(!pipeline.slicewise || patch[0] == 1, "the patch of a 2D model must be one plane");
+  const Network network{
+      std::ssize(pipeline.channels) + std::ssize(pipeline.previous_stage_labels), patch, {}};
+  check_pipeline(pipeline, network, output_channels);
+  parts_ = std::make_shared<Parts>(std::move(pipeline), network, output_channels,
+                                   std::vector<FoldWeights>(), std::move(modules));
 }
 
 const Pipeline& Model::pipeline() const { return parts_->pipeline; }
 const Network& Model::network() const { return parts_->network; }
 const std::vector<FoldWeights>& Model::folds() const { return parts_->folds; }
-int64_t Model::output_channels() const { return network().layers.back().output_channels; }
+const std::vector<std::shared_ptr<const Module>>& Model::modules() const { return parts_->modules; }
+size_t Model::fold_count() const { return folds().size() + modules().size(); }
+int64_t Model::output_channels() const { return parts_->output_channels; }
 
 }  // namespace tileseg

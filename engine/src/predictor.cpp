@@ -51,9 +51,14 @@ TensorPrediction segment(SlidingWindow& window, const PreparedScan& scan, const 
 }
 
 Prediction without_tensors(const TensorPrediction& result, const PreparedScan& scan) {
-  return {{EngineAccess::volume(scan).scan_shape, adopt_tensor<uint16_t>(result.labels)},
-          adopt_tensor<float>(result.probabilities),
-          result.report};
+  const auto label_map = [&](const at::Tensor& labels) {
+    return LabelMap{EngineAccess::volume(scan).scan_shape, adopt_tensor<uint16_t>(labels)};
+  };
+  Prediction prediction{label_map(result.labels), adopt_tensor<float>(result.probabilities),
+                        result.report};
+  for (const at::Tensor& labels : result.fold_labels)
+    prediction.fold_labels.push_back(label_map(labels));
+  return prediction;
 }
 
 }  // namespace
@@ -113,6 +118,7 @@ Estimate Predictor::estimate(const PreparedScan& scan) const {
 }
 
 int64_t Predictor::working_bytes() const { return window_->working_bytes(); }
+void Predictor::release_working_memory() { window_->release_working_memory(); }
 const Model& Predictor::model() const { return window_->model(); }
 const PredictorOptions& Predictor::options() const { return window_->options(); }
 std::string Predictor::backend_name() const { return window_->backend_name(); }

@@ -238,6 +238,36 @@ TEST_P(EveryBackend, ReplicasShareAScan) {
   }
 }
 
+TEST_P(EveryBackend, GivesEachFoldsLabelsFromTheSamePasses) {
+  for (const Interpolation method : {Interpolation::kSpline1, Interpolation::kSpline3}) {
+    const Model model = make_model(
+        {.patch = {4, 8, 8},
+         .stages = {{.features = 8, .stride = kOne}, {8}},
+         .folds = 3,
+         .pipeline = {.spacing = {0.9, 1, 1}, .logit_resampling = {.all_axes = method}}});
+    const Image scan = random_image(1, {11, 14, 9});
+    const auto run = [&](bool fold_labels, int& passes) {
+      return window_of(model, GetParam())
+          .segment(prepare(model, scan, nullptr), {.probabilities = true,
+                                                   .fold_labels = fold_labels,
+                                                   .should_stop = [&] { return ++passes < 0; }});
+    };
+    int usual_passes = 0;
+    int passes = 0;
+    const TensorPrediction usual = run(false, usual_passes);
+    const TensorPrediction found = run(true, passes);
+    EXPECT_EQ(passes, usual_passes);
+    EXPECT_TRUE(found.probabilities.allclose(usual.probabilities, 0, 1e-5));
+    ASSERT_EQ(found.fold_labels.size(), 3U);
+    for (size_t fold = 0; fold < 3; ++fold) {
+      const Model alone(model.pipeline(), model.network(), {model.folds()[fold]});
+      EXPECT_LE(share_that_differs(adopt_tensor<uint16_t>(found.fold_labels[fold]),
+                                   predict(alone, GetParam(), scan).labels.voxels),
+                1e-3);
+    }
+  }
+}
+
 TEST_P(EveryBackend, TheFirstOfEqualLogitsWins) {
   Image scan = random_image(20, {1, 1, 2});
   std::ranges::fill(scan.voxels, -5.0F);

@@ -77,15 +77,25 @@ struct Pipeline {
   std::vector<uint16_t> region_labels;
 };
 
+/// A fold that is code, such as an exported network. tensor.h defines it.
+class Module;
+
 /// Immutable, cheap to copy, and safe to share between predictors and threads.
 class Model {
  public:
   /// Throws ModelError unless the three parts fit each other.
   Model(Pipeline pipeline, Network network, std::vector<FoldWeights> folds);
 
+  /// With a module for each fold, in place of layers and weights.
+  Model(Pipeline pipeline, const Shape& patch, int64_t output_channels,
+        std::vector<std::shared_ptr<const Module>> modules);
+
   const Pipeline& pipeline() const;
+  /// For a model of modules it has no layers, and folds() is empty.
   const Network& network() const;
   const std::vector<FoldWeights>& folds() const;
+  const std::vector<std::shared_ptr<const Module>>& modules() const;
+  size_t fold_count() const;
   /// The number of logits per voxel: classes or regions.
   int64_t output_channels() const;
 

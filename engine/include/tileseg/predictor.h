@@ -44,6 +44,8 @@ struct ProbabilityBlock {
 struct Request {
   /// Fill Prediction::probabilities, which takes classes x voxels x 4 bytes.
   bool probabilities = false;
+  /// Fill Prediction::fold_labels, from the same passes. Each fold then has sums of its own.
+  bool fold_labels = false;
   /// Receives the probabilities plane by plane, in bounded memory. The blocks cover the scan's
   /// nonzero region; outside it, class 0 has probability 1 and every region 0. After a fallback
   /// to the host, the same blocks arrive again.
@@ -68,6 +70,7 @@ struct Prediction {
   LabelMap labels;
   Buffer<float> probabilities;  ///< (class, z, y, x), if requested.
   RunReport report;
+  std::vector<LabelMap> fold_labels;  ///< What each fold gives alone, if requested.
 };
 
 /// Upper bounds for one case. Bytes are host memory; they leave out the scan itself, the weights,
@@ -78,6 +81,7 @@ struct Estimate {
   int64_t preparing_bytes = 0;
   int64_t predicting_bytes = 0;   ///< With the prepared scan and the labels.
   int64_t probability_bytes = 0;  ///< In addition, with Request::on_probabilities.
+  int64_t fold_label_bytes = 0;   ///< In addition, with Request::fold_labels.
 };
 
 /// Runs one model on one device and owns the memory for that. One call at a time.
@@ -101,6 +105,8 @@ class Predictor {
   Estimate estimate(const PreparedScan& scan) const;
   /// Host memory that the first tile takes and the predictor keeps. On ATen it is approximate.
   int64_t working_bytes() const;
+  /// Gives most of that back to the system until the next tile, for predictors that take turns.
+  void release_working_memory();
 
   const Model& model() const;
   const PredictorOptions& options() const;

@@ -10,10 +10,24 @@
 
 namespace tileseg {
 
+/// One fold of a network that is code. It runs in the precision that it was made in.
+class Module {
+ public:
+  /// From a tile, fp32 (1, channel, z, y, x) or for a 2D model (1, channel, y, x), to its logits.
+  using Forward = std::function<at::Tensor(const at::Tensor&)>;
+
+  virtual ~Module() = default;
+  /// For messages.
+  virtual std::string name() const = 0;
+  /// A complete copy on `device`, which shares nothing mutable with another. Throws ModelError.
+  virtual Forward load(at::Device device) const = 0;
+};
+
 struct TensorPrediction {
   at::Tensor labels;         ///< int16 (z, y, x).
   at::Tensor probabilities;  ///< fp32 (class, z, y, x), if requested.
   RunReport report;
+  std::vector<at::Tensor> fold_labels;  ///< As `labels`, if requested.
 };
 
 /// `scan` is (channel, z, y, x), of any type and on any device.

@@ -8,6 +8,7 @@
 #include "backends/aten/aten_backend.h"
 #include "backends/cuda/cuda_backend.h"
 #include "backends/devices.h"
+#include "backends/module/module_backend.h"
 #ifdef TILESEG_WITH_TUNED_CPU
 #include "backends/cpu/cpu_backend.h"
 #endif
@@ -110,6 +111,11 @@ BackendParts make_queue_backend(const Model& model, const PredictorOptions& opti
 
 BackendParts make_unchecked_backend(const Model& model, const PredictorOptions& options) {
   const at::Device device(to_string(options.device));
+  if (!model.modules().empty()) {
+    BackendParts parts = common_parts(options);
+    parts.executor = make_module_executor(model, device);
+    return parts;
+  }
   const at::ScalarType precision = runs_in_half(options) ? at::kHalf : at::kFloat;
 #ifdef TILESEG_WITH_CUDA
   if (wants_tuned(options) && device.is_cuda())
@@ -145,7 +151,7 @@ BackendParts tuned_or_aten(const Model& model, const PredictorOptions& options,
 BackendParts make_backend(const Model& model, const PredictorOptions& options) {
   options.check();
   BackendParts parts =
-      is_gpu(options.device) && wants_tuned(options)
+      is_gpu(options.device) && wants_tuned(options) && model.modules().empty()
           ? tuned_or_aten(model, options, checked_once(options), make_unchecked_backend)
           : make_unchecked_backend(model, options);
   if (const int64_t room = parts.device_room().allowed; room < 0) {

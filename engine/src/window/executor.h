@@ -52,6 +52,8 @@ class TileExecutor {
   virtual void flush(const Accumulator& /*sums*/) {}
   /// Drops what is not done, after a failure, and frees what the run needed.
   virtual void end_run() noexcept {}
+  /// Frees what it keeps between runs only to be quicker.
+  virtual void release_working_memory() {}
   /// Whether it takes Tile::resident.
   virtual bool reads_resident_input() const { return false; }
   /// Device memory beyond tile_bytes() while the sums are on the host.

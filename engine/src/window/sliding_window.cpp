@@ -3,7 +3,6 @@
 #include <c10/util/accumulate.h>
 
 #include <chrono>
-#include <numeric>
 
 #include "support/parallel.h"
 #include "support/tensors.h"
@@ -38,36 +37,6 @@ void place_tile(const TileGrid& grid, int64_t index, Tile& tile) {
     index /= std::ssize(along.starts);
   }
 }
-
-/// The sums over some folds, and their final planes as logits.
-class FoldSums {
- public:
-  FoldSums(TileExecutor& executor, const Model& model, const TileGrid& grid,
-           const Accumulator::RingShape& shape, at::Device device)
-      : executor_(executor), grid_(grid), classes_(model.output_channels()), sums_(shape, device) {}
-
-  Accumulator& accumulator() { return sums_; }
-
-  /// It stays valid while a neighbouring plane is asked for.
-  at::Tensor logits(int64_t z) {
-    at::Tensor plane = sums_.image_plane(grid_, z);
-    if (executor_.summed_features() == 0) return plane;
-    auto& [held, logits] = recent_[z % 2];
-    if (held < 0)
-      logits =
-          allocate_tensor({plane.size(0), plane.size(1), classes_}, at::kFloat, plane.device());
-    if (std::exchange(held, z) != z) executor_.apply_head(plane, logits);
-    return logits;
-  }
-
- private:
-  TileExecutor& executor_;
-  const TileGrid& grid_;
-  int64_t classes_;
-  Accumulator sums_;
-  /// Where features are summed, the logits of the two planes that were last asked for.
-  std::array<std::pair<int64_t, at::Tensor>, 2> recent_{{{-1, {}}, {-1, {}}}};
-};
 
 /// CUDA's libraries report a failed allocation of their own as an ordinary error.
 bool is_out_of_memory(const c10::Error& error) {
@@ -148,28 +117,31 @@ Estimate SlidingWindow::estimate(const PreparedVolume& scan) const {
   const int64_t labelling =
       backend_.finishes_by_rows ? handed_off : LabelStream::bytes_needed(scan, {});
   int64_t bytes = labelling + std::max(sweeping, handed_off);
+  const auto folds = static_cast<int64_t>(model_.fold_count());
+  int64_t for_folds =
+      folds == 1 ? handed_off : (folds - 1) * ring_bytes(grid) + folds * (labelling + handed_off);
   if (!scan.back_to_scan.is_local()) {
     const int64_t logits = voxel_count(grid.image) * class_bytes;
     const int64_t resampled = voxel_count(scan.crop.shape) * class_bytes + 2 * plane_bytes;
+    for_folds = logits + folds * handed_off;
     bytes = logits + std::max({sweeping, logits,
                                resampled + std::max(resampling_bytes(scan.back_to_scan),
                                                     labelling + handed_off)});
   }
   return {.tiles = grid.tile_count(),
-          .passes = grid.tile_count() * std::ssize(model_.folds()) * std::ssize(mirrors_),
+          .passes = grid.tile_count() * folds * std::ssize(mirrors_),
           .preparing_bytes = preparing_bytes(scan),
           .predicting_bytes = input_bytes(scan) + bytes,
-          .probability_bytes = 2 * plane_bytes};
+          .probability_bytes = 2 * plane_bytes,
+          .fold_label_bytes = for_folds};
 }
 
-RunReport SlidingWindow::run_placed(const NetworkInput& input, const TileGrid& grid,
-                                    int64_t result_bytes,
+RunReport SlidingWindow::run_placed(const NetworkInput& input, const TileGrid& grid, int64_t bytes,
                                     const std::function<void(at::Device)>& attempt) {
   const RunMode mode;
   const TileExecutor& executor = *backend_.executor;
   const int64_t input_bytes = executor.reads_resident_input() ? TileSource::device_bytes(input) : 0;
-  const MemoryNeeds needs{executor.tile_bytes(), input_bytes + ring_bytes(grid) + result_bytes,
-                          executor.transfer_bytes()};
+  const MemoryNeeds needs{executor.tile_bytes(), input_bytes + bytes, executor.transfer_bytes()};
   const DeviceRoom room = backend_.device_room();
   RunReport report;
   report.tiles = grid.tile_count();
@@ -196,93 +168,150 @@ RunReport SlidingWindow::run_placed(const NetworkInput& input, const TileGrid& g
   }
 }
 
-void SlidingWindow::sweep(const NetworkInput& input, const TileGrid& grid, const Request& request,
-                          at::Device sums_device,
-                          const std::function<void(const LogitPlanes&, int64_t)>& on_layer) {
+void SlidingWindow::sweep(const NetworkInput& input, const TileGrid& grid, const FoldGroups& groups,
+                          const Request& request, at::Device sums_device,
+                          const std::function<void(FoldSums&, int64_t)>& on_layer) {
   TileExecutor& executor = *backend_.executor;
   TileSource source(input, model_.pipeline(), grid,
                     executor.reads_resident_input() ? sums_device : at::kCPU);
-  FoldSums sums(executor, model_, grid, ring_shape(grid), sums_device);
-  std::vector<size_t> folds(model_.folds().size());
-  std::iota(folds.begin(), folds.end(), 0);
+  FoldSums sums(executor, grid, model_.output_channels(), groups.size(), ring_shape(grid),
+                sums_device);
   const RunScope scope(executor);
 
-  Tile tile{.folds = folds, .mirrors = mirrors_, .before_pass = [&] {
+  Tile tile{.mirrors = mirrors_, .before_pass = [&] {
               if (request.should_stop && request.should_stop()) throw Cancelled();
             }};
-  const auto report_progress = [&](int64_t done) {
-    if (request.on_progress) request.on_progress(done, grid.tile_count());
+  int64_t added = 0;
+  const auto report_progress = [&] {
+    if (request.on_progress && added % std::ssize(groups) == 0)
+      request.on_progress(added / std::ssize(groups), grid.tile_count());
+  };
+  const auto add_tiles = [&](int64_t begin, int64_t end, const Accumulator& target) {
+    for (int64_t index = begin; index < end; ++index) {
+      place_tile(grid, index, tile);
+      source.fill(tile);
+      executor.add_tile(tile, target);
+      if (index + 1 == end) executor.flush(target);
+      ++added;
+      report_progress();
+    }
   };
 
-  report_progress(0);
+  report_progress();
   const std::vector<int64_t>& starts = grid.axes[0].starts;
   const int64_t tiles_in_layer = grid.tile_count() / std::ssize(starts);
   for (int64_t layer = 0; layer < std::ssize(starts);) {
     const int64_t end = std::min(layer + layers_at_once(grid), std::ssize(starts));
-    sums.accumulator().clear_until(starts[end - 1] + grid.patch[0]);
-    const auto start = std::chrono::steady_clock::now();
-    for (int64_t index = layer * tiles_in_layer; index < end * tiles_in_layer; ++index) {
-      place_tile(grid, index, tile);
-      source.fill(tile);
-      executor.add_tile(tile, sums.accumulator());
-      if (index + 1 == end * tiles_in_layer) executor.flush(sums.accumulator());
-      report_progress(index + 1);
+    for (size_t group = 0; group < groups.size(); ++group) {
+      sums.accumulator(group).clear_until(starts[end - 1] + grid.patch[0]);
+      tile.folds = groups[group];
+      const auto start = std::chrono::steady_clock::now();
+      add_tiles(layer * tiles_in_layer, end * tiles_in_layer, sums.accumulator(group));
+      network_seconds_ +=
+          std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     }
-    network_seconds_ +=
-        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     layer = end;
     // Only an image with a single layer is padded, so starts are the image's planes here.
-    on_layer([&](int64_t z) { return sums.logits(z); },
-             end < std::ssize(starts) ? starts[end] : grid.image[0]);
+    on_layer(sums, end < std::ssize(starts) ? starts[end] : grid.image[0]);
   }
 }
 
 TensorPrediction SlidingWindow::segment(const PreparedVolume& scan, const Request& request) {
-  if (!scan.back_to_scan.is_local()) return segment_whole(scan, request);
+  const FoldGroups groups = group_folds(model_.fold_count(), request.fold_labels);
+  TensorPrediction prediction = scan.back_to_scan.is_local()
+                                    ? segment_streaming(scan, groups, request)
+                                    : segment_whole(scan, groups, request);
+  if (request.fold_labels && groups.size() == 1) {
+    const c10::InferenceMode ordinary_tensors(false);
+    prediction.fold_labels = {prediction.labels.clone()};
+  }
+  return prediction;
+}
+
+TensorPrediction SlidingWindow::segment_streaming(const PreparedVolume& scan,
+                                                  const FoldGroups& groups,
+                                                  const Request& request) {
   const TileGrid grid(scan.input.image.shape, model_.network().patch, options_.step_size);
+  const Request labels_only;
+  const size_t folds_apart = groups.size() > 1 ? groups.size() : 0;
+  const int64_t bytes =
+      std::ssize(groups) * ring_bytes(grid) + LabelStream::bytes_needed(scan, request) +
+      static_cast<int64_t>(folds_apart) * LabelStream::bytes_needed(scan, labels_only);
   TensorPrediction prediction;
-  const RunReport report = run_placed(
-      scan.input, grid, LabelStream::bytes_needed(scan, request), [&](at::Device device) {
-        LabelStream stream(scan, scan.back_to_scan, request, backend_.make_finisher, device);
-        sweep(scan.input, grid, request, device,
-              [&](const LogitPlanes& planes, int64_t count) { stream.advance(planes, count); });
-        prediction = stream.results();
-      });
+  const RunReport report = run_placed(scan.input, grid, bytes, [&](at::Device device) {
+    LabelStream stream(scan, scan.back_to_scan, request, backend_.make_finisher, device);
+    std::vector<LabelStream> of_folds;
+    of_folds.reserve(folds_apart);
+    while (of_folds.size() < folds_apart)
+      of_folds.emplace_back(scan, scan.back_to_scan, labels_only, backend_.make_finisher, device);
+    sweep(scan.input, grid, groups, request, device, [&](FoldSums& sums, int64_t final_planes) {
+      stream.advance([&](int64_t z) { return sums.logits(z); }, final_planes);
+      for (size_t fold = 0; fold < folds_apart; ++fold) {
+        of_folds[fold].advance([&](int64_t z) { return sums.group_logits(fold, z); }, final_planes);
+      }
+    });
+    prediction = stream.results();
+    for (const LabelStream& of_fold : of_folds)
+      prediction.fold_labels.push_back(of_fold.results().labels);
+  });
   prediction.report = report;
   return prediction;
 }
 
 at::Tensor SlidingWindow::logits(const NetworkInput& input, const Request& request,
                                  RunReport& report) {
+  return logits_of(group_folds(model_.fold_count(), false)[0], input, request, report);
+}
+
+at::Tensor SlidingWindow::logits_of(const std::vector<size_t>& folds, const NetworkInput& input,
+                                    const Request& request, RunReport& report) {
   const Shape& shape = input.image.shape;
   const int64_t classes = model_.output_channels();
   const TileGrid grid(shape, model_.network().patch, options_.step_size);
+  const int64_t bytes = ring_bytes(grid) + classes * voxel_count(shape) * kFloatBytes;
   at::Tensor result;
-  report =
-      run_placed(input, grid, classes * voxel_count(shape) * kFloatBytes, [&](at::Device device) {
-        const at::Tensor whole =
-            allocate_tensor({classes, shape[0], shape[1], shape[2]}, at::kFloat, device);
-        int64_t z = 0;
-        sweep(input, grid, request, device, [&](const LogitPlanes& planes, int64_t final_planes) {
-          for (; z < final_planes; ++z) {
-            if (!planes(z).isfinite().all().item<bool>()) throw_non_finite_logits();
-            whole.select(1, z).copy_(planes(z).permute({2, 0, 1}));
-          }
-        });
-        result = hand_off(whole);
-      });
+  report = run_placed(input, grid, bytes, [&](at::Device device) {
+    const at::Tensor whole =
+        allocate_tensor({classes, shape[0], shape[1], shape[2]}, at::kFloat, device);
+    int64_t z = 0;
+    sweep(input, grid, {folds}, request, device, [&](FoldSums& sums, int64_t final_planes) {
+      for (; z < final_planes; ++z) {
+        if (!sums.logits(z).isfinite().all().item<bool>()) throw_non_finite_logits();
+        whole.select(1, z).copy_(sums.logits(z).permute({2, 0, 1}));
+      }
+    });
+    result = hand_off(whole);
+  });
   return result;
 }
 
-TensorPrediction SlidingWindow::segment_whole(const PreparedVolume& scan, const Request& request) {
+TensorPrediction SlidingWindow::segment_whole(const PreparedVolume& scan, const FoldGroups& groups,
+                                              const Request& request) {
   RunReport report;
-  const at::Tensor on_model_grid = logits(scan.input, request, report);
+  double network_seconds = 0;
+  at::Tensor sum;
+  std::vector<at::Tensor> fold_labels;
+  for (const std::vector<size_t>& folds : groups) {
+    const at::Tensor logits = logits_of(folds, scan.input, request, report);
+    network_seconds += report.network_seconds;
+    if (groups.size() > 1) fold_labels.push_back(finish_whole(scan, logits, {}).labels);
+    sum = sum.defined() ? sum.add_(logits) : logits;
+  }
+  TensorPrediction prediction = finish_whole(scan, sum.div_(std::ssize(groups)), request);
+  prediction.report = report;
+  prediction.report.network_seconds = network_seconds;
+  prediction.fold_labels = fold_labels;
+  return prediction;
+}
+
+TensorPrediction SlidingWindow::finish_whole(const PreparedVolume& scan, const at::Tensor& logits,
+                                             const Request& request) const {
   const RunMode mode;
   const Shape& shape = scan.crop.shape;
   const at::Tensor on_scan_grid =
-      allocate_tensor({on_model_grid.size(0), shape[0], shape[1], shape[2]}, at::kFloat, at::kCPU);
-  for (int64_t channel = 0; channel < on_model_grid.size(0); ++channel) {
-    resample(scan.back_to_scan, adopt_tensor<float>(on_model_grid[channel]),
+      allocate_tensor({logits.size(0), shape[0], shape[1], shape[2]}, at::kFloat, at::kCPU);
+  for (int64_t channel = 0; channel < logits.size(0); ++channel) {
+    resample(scan.back_to_scan, adopt_tensor<float>(logits[channel]),
              on_scan_grid[channel].mutable_data_ptr<float>());
   }
   const ResamplePlan identity = ResamplePlan::identity(shape);
@@ -290,9 +319,7 @@ TensorPrediction SlidingWindow::segment_whole(const PreparedVolume& scan, const 
   stream.advance(
       [&](int64_t z) { return on_scan_grid.select(1, z).permute({1, 2, 0}).contiguous(); },
       shape[0]);
-  TensorPrediction prediction = stream.results();
-  prediction.report = report;
-  return prediction;
+  return stream.results();
 }
 
 }  // namespace tileseg

@@ -1,6 +1,7 @@
 // The loop over tiles, the placement of its sums, and the fallback when the device is full.
 #pragma once
 
+#include "window/fold_sums.h"
 #include "window/label_stream.h"
 #include "window/memory_plan.h"
 
@@ -38,6 +39,7 @@ class SlidingWindow {
   /// Needs no voxels.
   Estimate estimate(const PreparedVolume& scan) const;
   int64_t working_bytes() const;
+  void release_working_memory() { backend_.executor->release_working_memory(); }
 
   const Model& model() const { return model_; }
   const PredictorOptions& options() const { return options_; }
@@ -46,23 +48,31 @@ class SlidingWindow {
 
  private:
   /// Runs `attempt` inside InferenceMode with the device that is to hold the sums, and again
-  /// with the host if that device runs out of memory.
-  RunReport run_placed(const NetworkInput& input, const TileGrid& grid, int64_t result_bytes,
+  /// with the host if that device runs out of memory. `bytes` is for the sums and the results.
+  RunReport run_placed(const NetworkInput& input, const TileGrid& grid, int64_t bytes,
                        const std::function<void(at::Device)>& attempt);
 
   /// Adds all tiles, layer by layer along the first axis. After every layers_at_once(),
   /// `on_layer` may read the planes that have become final and the one before them.
-  void sweep(const NetworkInput& input, const TileGrid& grid, const Request& request,
-             at::Device sums_device,
-             const std::function<void(const LogitPlanes&, int64_t final_planes)>& on_layer);
+  void sweep(const NetworkInput& input, const TileGrid& grid, const FoldGroups& groups,
+             const Request& request, at::Device sums_device,
+             const std::function<void(FoldSums&, int64_t final_planes)>& on_layer);
+
+  at::Tensor logits_of(const std::vector<size_t>& folds, const NetworkInput& input,
+                       const Request& request, RunReport& report);
 
   /// More than one where a layer has too few tiles to keep the executor busy.
   int64_t layers_at_once(const TileGrid& grid) const;
   Accumulator::RingShape ring_shape(const TileGrid& grid) const;
   int64_t ring_bytes(const TileGrid& grid) const;
 
+  TensorPrediction segment_streaming(const PreparedVolume& scan, const FoldGroups& groups,
+                                     const Request& request);
   /// For resampling that cannot stream: holds all logits on both grids.
-  TensorPrediction segment_whole(const PreparedVolume& scan, const Request& request);
+  TensorPrediction segment_whole(const PreparedVolume& scan, const FoldGroups& groups,
+                                 const Request& request);
+  TensorPrediction finish_whole(const PreparedVolume& scan, const at::Tensor& logits,
+                                const Request& request) const;
 
   Model model_;
   PredictorOptions options_;

@@ -3,10 +3,10 @@
 #include <ATen/ops/cat.h>
 #include <ATen/ops/instance_norm.h>
 #include <ATen/ops/leaky_relu.h>
-#include <ATen/ops/zeros.h>
 #include <c10/core/InferenceMode.h>
 
 #include "backends/aten/aten_backend.h"
+#include "backends/aten/pass_executor.h"
 #include "backends/liveness.h"
 #include "support/tensors.h"
 
@@ -18,11 +18,10 @@ struct Parameters {
   at::Tensor bias;
 };
 
-class AtenExecutor final : public TileExecutor {
+class AtenExecutor final : public PassExecutor {
  public:
   AtenExecutor(const Model& model, at::Device device, at::ScalarType precision)
-      : model_(model),
-        device_(device),
+      : PassExecutor(model, device),
         precision_(precision),
         values_(infer_shapes(model.network())),
         last_readers_(last_readers(model.network())) {
@@ -37,8 +36,6 @@ class AtenExecutor final : public TileExecutor {
   std::string name() const override {
     return precision_ == at::kHalf ? "aten (fp16)" : "aten (fp32)";
   }
-
-  at::Device device() const override { return device_; }
 
   int64_t tile_bytes() const override {
     const auto elements = [](const ValueShape& v) { return v.channels * voxel_count(v.shape); };
@@ -59,43 +56,8 @@ class AtenExecutor final : public TileExecutor {
            head * int64_t{sizeof(float)};
   }
 
-  void add_tile(const Tile& tile, const Accumulator& sums) override {
-    const Shape& patch = model_.network().patch;
-    const at::Tensor input =
-        borrow_tensor(tile.input, {1, values_[0].channels, patch[0], patch[1], patch[2]})
-            .to(device_)
-            .to(precision_);
-    const at::Tensor total = at::zeros({patch[0], patch[1], patch[2], model_.output_channels()},
-                                       at::TensorOptions(at::kFloat).device(device_));
-    for (const size_t fold : tile.folds) {
-      for (const Mirror& mirror : tile.mirrors) {
-        tile.before_pass();
-        total.add_(mirrored(forward(folds_[fold], mirrored(input, mirror, 2)), mirror, 0));
-      }
-    }
-    const auto weights = [&](int axis, at::IntArrayRef shape) {
-      return borrow_tensor(tile.weights[axis].data(), shape).to(device_);
-    };
-    const auto passes = static_cast<double>(tile.passes());
-    total.mul_(weights(0, {patch[0], 1, 1, 1})
-                   .div(passes)
-                   .mul(weights(1, {patch[1], 1, 1}))
-                   .mul(weights(2, {patch[2], 1})));
-
-    // With sums on the host, this is the tile's only transfer.
-    sums.add(tile.origin, total.to(sums.ring().device()));
-  }
-
  private:
-  const std::vector<Layer>& layers() const { return model_.network().layers; }
-
-  static at::Tensor mirrored(const at::Tensor& tensor, const Mirror& mirror, int first_dimension) {
-    std::vector<int64_t> dimensions;
-    for (int axis = 0; axis < 3; ++axis) {
-      if (mirror[axis]) dimensions.push_back(first_dimension + axis);
-    }
-    return dimensions.empty() ? tensor : tensor.flip(dimensions);
-  }
+  const std::vector<Layer>& layers() const { return model().network().layers; }
 
   Parameters upload(size_t index, const LayerWeights& weights) const {
     const Layer& layer = layers()[index];
@@ -103,7 +65,7 @@ class AtenExecutor final : public TileExecutor {
     const int64_t out = values_[index + 1].channels;
     const auto place = [&](const Buffer<float>& values, at::IntArrayRef shape,
                            at::ScalarType type) {
-      return values.empty() ? at::Tensor() : borrow_tensor(values.data(), shape).to(device_, type);
+      return values.empty() ? at::Tensor() : borrow_tensor(values.data(), shape).to(device(), type);
     };
     const auto [depth, height, width] = layer.kernel;
     if (index + 1 == layers().size()) {
@@ -143,9 +105,7 @@ class AtenExecutor final : public TileExecutor {
       case LayerKind::kScaleShift:
         return first.mul(weight.view({-1, 1, 1, 1})).add_(bias.view({-1, 1, 1, 1})).to(precision_);
       case LayerKind::kLeakyRelu:
-        // The tile's input is read again by the next pass.
-        return layer.inputs[0] == 0 ? at::leaky_relu(first, layer.slope)
-                                    : at::leaky_relu_(first, layer.slope);
+        return at::leaky_relu_(first, layer.slope);
       case LayerKind::kAveragePool:
         return at::avg_pool3d(first.to(at::kFloat), layer.stride, layer.stride).to(precision_);
       case LayerKind::kAdd:
@@ -156,9 +116,9 @@ class AtenExecutor final : public TileExecutor {
     return {};
   }
 
-  /// (1, channel, z, y, x) in; fp32 logits (z, y, x, class) out.
-  at::Tensor forward(const std::vector<Parameters>& fold, const at::Tensor& input) const {
-    std::vector<at::Tensor> values{input};
+  at::Tensor forward(size_t index, const at::Tensor& input) override {
+    const std::vector<Parameters>& fold = folds_[index];
+    std::vector<at::Tensor> values{input.to(precision_)};
     for (size_t i = 0; i + 1 < layers().size(); ++i) {
       const Layer& layer = layers()[i];
       values.push_back(
@@ -171,16 +131,14 @@ class AtenExecutor final : public TileExecutor {
     const at::Tensor features = values[layers().back().inputs[0]][0].to(at::kFloat).flatten(1);
     const at::Tensor logits = features.t().mm(fold.back().weight.t());
     if (fold.back().bias.defined()) logits.add_(fold.back().bias);
-    const Shape& patch = model_.network().patch;
+    const Shape& patch = model().network().patch;
     return logits.view({patch[0], patch[1], patch[2], -1});
   }
 
-  Model model_;  ///< On the CPU in fp32, the parameters alias its weights.
-  at::Device device_;
   at::ScalarType precision_;
   std::vector<ValueShape> values_;
   std::vector<size_t> last_readers_;
-  std::vector<std::vector<Parameters>> folds_;
+  std::vector<std::vector<Parameters>> folds_;  ///< On the CPU in fp32, they alias the model's.
 };
 
 }  // namespace

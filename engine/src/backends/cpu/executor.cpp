@@ -1,3 +1,5 @@
+#include <sys/mman.h>
+
 #include <algorithm>
 
 #include "backends/buffer_plan.h"
@@ -66,6 +68,14 @@ class TunedExecutor final : public TileExecutor {
         head_.add_pass(fold, activation(layers().back().inputs[0]), mirror, tile, sums, workspace_);
       }
     }
+  }
+
+  void release_working_memory() override {
+    workspace_ = {};
+    // The layers point into the arena, so it keeps its addresses. A small one shares its pages.
+    constexpr size_t kHugePage = size_t{2} << 20U;
+    const size_t whole_pages = arena_.size() * sizeof(float) / kHugePage * kHugePage;
+    if (whole_pages > 0) madvise(arena_.data(), whole_pages, MADV_DONTNEED);
   }
 
   int64_t summed_features() const override { return head_.summed_features(); }

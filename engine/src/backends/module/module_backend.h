@@ -1,0 +1,11 @@
+// Networks that are code: each fold is a Module.
+#pragma once
+
+#include "window/executor.h"
+
+namespace tileseg {
+
+/// Loads every module afresh. Throws ModelError.
+std::unique_ptr<TileExecutor> make_module_executor(const Model& model, at::Device device);
+
+}  // namespace tileseg

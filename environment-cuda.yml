@@ -13,6 +13,7 @@ dependencies:
   - onednn=3.*=omp*
   - libhwy=1.4
   - libzip
+  - openssl
   - libpng
   - libtiff
   - zlib

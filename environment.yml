@@ -8,6 +8,7 @@ dependencies:
   - onednn=3.*=omp*
   - libhwy=1.4
   - libzip
+  - openssl
   - libpng
   - libtiff
   - zlib

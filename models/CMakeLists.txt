@@ -1,4 +1,5 @@
 find_package(nlohmann_json 3.11 REQUIRED)
+find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_path(LIBZIP_INCLUDE_DIR zip.h REQUIRED)
 find_library(LIBZIP_LIBRARY zip REQUIRED)
 # libzip's own package file insists on its command-line tools, which distributions ship apart.
@@ -9,16 +10,20 @@ target_link_libraries(tileseg_libzip INTERFACE ${LIBZIP_LIBRARY})
 add_library(tileseg_models STATIC
   src/architecture.cpp
   src/checkpoint.cpp
+  src/checkpoint_hashes.cpp
   src/dataset.cpp
   src/fold_weights.cpp
   src/inspect.cpp
   src/json_field.cpp
+  src/model_files.cpp
   src/model_folder.cpp
   src/pickle.cpp
   src/plans.cpp
   src/results_folder.cpp
   src/trainers.cpp
-  src/unet_builder.cpp)
+  src/unet_builder.cpp
+  src/zip_archive.cpp)
+target_link_libraries(tileseg_models PRIVATE OpenSSL::Crypto)
 add_library(tileseg::models ALIAS tileseg_models)
 target_include_directories(tileseg_models PUBLIC include PRIVATE src)
 target_link_libraries(tileseg_models PUBLIC tileseg_engine

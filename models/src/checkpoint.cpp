@@ -1,12 +1,9 @@
 #include "checkpoint.h"
 
-#include <zip.h>
-
 #include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstring>
-#include <fstream>
 #include <optional>
 
 #include "pickle.h"
@@ -18,8 +15,11 @@ namespace {
 using Kind = PickleValue::Kind;
 
 constexpr int64_t kLargestPickle = int64_t{256} << 20U;
-constexpr int64_t kLargestStorage = int64_t{8} << 30U;
+constexpr int64_t kLargestCheckpoint = int64_t{8} << 30U;
 constexpr int64_t kLargestIndex = int64_t{1} << 31U;
+// The memo lets a few bytes repeat a name or a tensor, and each is copied.
+constexpr size_t kLongestName = 1000;
+constexpr size_t kMostWeights = 100'000;
 
 template <class T>
 T load_as(const char* bytes) {
@@ -76,6 +76,11 @@ bool is_call(const PickleValue& value, std::string_view callee, size_t fewest_ar
          value.items.size() >= fewest_arguments;
 }
 
+std::string name_in(const PickleValue& value) {
+  if (value.text.size() > kLongestName) throw ModelError("it has a name of more than 1000 bytes");
+  return std::string(value.text);
+}
+
 std::optional<TensorReference> as_tensor(const PickleValue& value) {
   const PickleValue& call =
       is_call(value, "torch._utils._rebuild_parameter", 1) ? *value.items[0] : value;
@@ -88,7 +93,7 @@ std::optional<TensorReference> as_tensor(const PickleValue& value) {
       !shape || !strides || shape->size() != strides->size()) {
     return std::nullopt;
   }
-  return TensorReference{std::string(storage.items[2]->text), std::string(storage.items[1]->text),
+  return TensorReference{name_in(*storage.items[2]), name_in(*storage.items[1]),
                          call.items[1]->integer, *shape, *strides};
 }
 
@@ -103,15 +108,20 @@ std::string text_of(const PickleValue* value, const std::string& name) {
   if (value == nullptr || value->kind != Kind::kText) {
     throw ModelError("it has no '" + name + "', so it is no nnU-Net v2 checkpoint");
   }
-  return std::string(value->text);
+  return name_in(*value);
 }
 
 }  // namespace
 
-Checkpoint::Checkpoint(std::filesystem::path file) : file_(std::move(file)) {
-  open_archive();
-  if (zip_name_locate(archive_.get(), (prefix_ + "byteorder").c_str(), 0) >= 0 &&
-      read_text("byteorder") != "little") {
+Checkpoint::Checkpoint(OpenFile file, const std::filesystem::path& name)
+    : archive_(std::move(file), name, "a PyTorch checkpoint") {
+  int64_t unpacked = 0;
+  for (const auto& [path, entry] : archive_.entries()) {
+    unpacked += std::min(entry.size, kLargestCheckpoint + 1);
+    require_size(name, unpacked);
+    if (path.ends_with("/data.pkl")) prefix_ = path.substr(0, path.rfind('/') + 1);
+  }
+  if (archive_.entries().contains(prefix_ + "byteorder") && read_text("byteorder") != "little") {
     fail("its tensors are big-endian, which is not supported");
   }
   std::string pickle = read_text("data.pkl");
@@ -122,61 +132,17 @@ Checkpoint::Checkpoint(std::filesystem::path file) : file_(std::move(file)) {
   }
 }
 
-void Checkpoint::fail(const std::string& problem) const {
-  throw ModelError(file_.string() + ": " + problem);
-}
-
-void Checkpoint::open_archive() {
-  int code = 0;
-  zip* archive = zip_open(file_.c_str(), ZIP_RDONLY, &code);
-  if (archive == nullptr) {
-    std::string start(16, '\0');
-    std::ifstream(file_, std::ios::binary).read(start.data(), std::ssize(start));
-    if (start.starts_with("version https://")) {
-      fail("this is a Git LFS pointer, not the weights; fetch them with `git lfs pull`");
-    }
-    if (start.starts_with("PK"))
-      fail("the file is cut short or damaged; download or copy it again");
-    if (start.starts_with('\x80')) {
-      fail("this is the format of PyTorch before 1.6; load it and save it again with torch.save");
-    }
-    zip_error_t error;
-    zip_error_init_with_code(&error, code);
-    const std::string reason = zip_error_strerror(&error);
-    zip_error_fini(&error);
-    fail("cannot be opened as a PyTorch checkpoint: " + reason);
-  }
-  archive_.reset(archive, zip_discard);
-  const char* first = zip_get_name(archive, 0, ZIP_FL_ENC_RAW);
-  const std::string name = first == nullptr ? "" : first;
-  prefix_ = name.substr(0, name.find('/') + 1);
-}
-
-int64_t Checkpoint::entry_size(const std::string& name) const {
-  zip_stat_t status;
-  if (zip_stat(archive_.get(), (prefix_ + name).c_str(), ZIP_FL_ENC_RAW, &status) != 0) {
-    fail("the archive has no '" + name + "', so it is no complete PyTorch checkpoint");
-  }
-  if (status.size > kLargestStorage) fail("'" + name + "' is larger than 8 GiB");
-  return static_cast<int64_t>(status.size);
-}
-
-void Checkpoint::read_entry(const std::string& name, void* target, int64_t size) const {
-  const std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> entry(
-      zip_fopen(archive_.get(), (prefix_ + name).c_str(), ZIP_FL_ENC_RAW), zip_fclose);
-  if (!entry) fail("'" + name + "' cannot be read: " + zip_strerror(archive_.get()));
-  // The checksum is compared by the read that finds the end.
-  char beyond = 0;
-  if (zip_fread(entry.get(), target, size) != size || zip_fread(entry.get(), &beyond, 1) != 0) {
-    fail("'" + name + "' is damaged: " + zip_file_strerror(entry.get()));
+void Checkpoint::require_size(const std::filesystem::path& name, int64_t bytes) {
+  if (bytes > kLargestCheckpoint) {
+    throw ModelError(name.string() + ": a checkpoint may unpack to 8 GiB at most");
   }
 }
 
 std::string Checkpoint::read_text(const std::string& name) const {
-  const int64_t size = entry_size(name);
+  const int64_t size = archive_.size_of(prefix_ + name);
   if (size > kLargestPickle) fail("'" + name + "' is larger than 256 MiB");
   std::string text(size, '\0');
-  read_entry(name, text.data(), size);
+  archive_.read(prefix_ + name, text.data());
   return text;
 }
 
@@ -184,9 +150,14 @@ void Checkpoint::interpret(std::string pickle_bytes) {
   const Pickle pickle(std::move(pickle_bytes));
   const PickleValue& root = pickle.root();
   const PickleValue* weights = root.find("network_weights");
+  if (weights == nullptr && root.find("plot_stuff") != nullptr) {
+    throw ModelError("this is a checkpoint of nnU-Net v1, and tileseg runs those of v2 only");
+  }
   if (weights == nullptr || weights->kind != Kind::kDict) {
     throw ModelError("it has no 'network_weights', so it is no nnU-Net v2 checkpoint");
   }
+  if (weights->items.size() / 2 > kMostWeights)
+    throw ModelError("it has more than 100,000 tensors");
   trainer_ = text_of(root.find("trainer_name"), "trainer_name");
   const PickleValue* arguments = root.find("init_args");
   configuration_ = text_of(arguments == nullptr ? nullptr : arguments->find("configuration"),
@@ -200,7 +171,7 @@ void Checkpoint::interpret(std::string pickle_bytes) {
   }
 
   for (size_t i = 0; i < weights->items.size(); i += 2) {
-    const std::string name = without_wrappers(weights->items[i]->text);
+    const std::string name = without_wrappers(name_in(*weights->items[i]));
     const auto tensor = as_tensor(*weights->items[i + 1]);
     if (!tensor) throw ModelError("the weight '" + name + "' is no plain tensor");
     if (!weights_.emplace(name, *tensor).second) {
@@ -216,8 +187,8 @@ Buffer<float> Checkpoint::read(const std::string& name) const {
   if (type == kElementTypes.end()) {
     fail("the weight '" + name + "' is stored as " + tensor.storage_type + ", not as floats");
   }
-  const std::string entry = "data/" + tensor.storage;
-  const int64_t bytes = entry_size(entry);
+  const std::string entry = prefix_ + "data/" + tensor.storage;
+  const int64_t bytes = archive_.size_of(entry);
 
   int64_t count = 1;
   int64_t last = tensor.offset;
@@ -226,7 +197,8 @@ Buffer<float> Checkpoint::read(const std::string& name) const {
     contiguous = contiguous && (tensor.shape[axis] == 1 || tensor.strides[axis] == count);
     count *= tensor.shape[axis];
     last += (tensor.shape[axis] - 1) * tensor.strides[axis];
-    if (count == 0 || count > kLargestIndex || last >= bytes / type->size) {
+    if (count == 0 || count > std::min(kLargestIndex, bytes / type->size) ||
+        last >= bytes / type->size) {
       fail("the weight '" + name + "' does not fit the data stored for it");
     }
   }
@@ -234,10 +206,10 @@ Buffer<float> Checkpoint::read(const std::string& name) const {
 
   Buffer<float> values(count);
   if (type == kElementTypes.begin() && contiguous && bytes == count * type->size) {
-    read_entry(entry, values.data(), bytes);
+    archive_.read(entry, values.data());
   } else {
     Buffer<char> storage(bytes);
-    read_entry(entry, storage.data(), bytes);
+    archive_.read(entry, storage.data());
     for (int64_t i = 0; i < count; ++i) {
       int64_t index = tensor.offset;
       int64_t rest = i;

@@ -3,13 +3,11 @@
 
 #include <filesystem>
 #include <map>
-#include <memory>
 #include <string>
 #include <vector>
 
 #include "tileseg/volume.h"
-
-struct zip;
+#include "zip_archive.h"
 
 namespace tileseg {
 
@@ -26,7 +24,12 @@ struct TensorReference {
 /// Reads the pickle when opened, and a tensor's values only when asked. Throws ModelError.
 class Checkpoint {
  public:
-  explicit Checkpoint(std::filesystem::path file);
+  explicit Checkpoint(const std::filesystem::path& file) : Checkpoint(open_file(file), file) {}
+  /// `name` stands for the file in messages.
+  Checkpoint(OpenFile file, const std::filesystem::path& name);
+
+  /// Refuses a checkpoint that would unpack to this many bytes, if that is past the limit.
+  static void require_size(const std::filesystem::path& name, int64_t bytes);
 
   const std::string& trainer() const { return trainer_; }
   const std::string& configuration() const { return configuration_; }
@@ -38,17 +41,13 @@ class Checkpoint {
   /// Contiguous and in fp32.
   Buffer<float> read(const std::string& name) const;
 
-  [[noreturn]] void fail(const std::string& problem) const;
+  [[noreturn]] void fail(const std::string& problem) const { archive_.fail(problem); }
 
  private:
-  void open_archive();
-  int64_t entry_size(const std::string& name) const;
-  void read_entry(const std::string& name, void* target, int64_t size) const;
   std::string read_text(const std::string& name) const;
   void interpret(std::string pickle_bytes);
 
-  std::filesystem::path file_;
-  std::shared_ptr<zip> archive_;
+  ZipArchive archive_;
   std::string prefix_;  ///< The folder that all entries are in.
   std::string trainer_;
   std::string configuration_;

@@ -66,10 +66,10 @@ InspectionSection describe_configuration(const Field& plans, const std::string& 
   return section;
 }
 
-InspectionSection describe_dataset(const fs::path& file) {
+InspectionSection describe_dataset(const ModelFiles& files, const fs::path& file) {
   InspectionSection section{"Dataset", {}};
   attempt(section, [&] {
-    const Dataset dataset = parse_dataset(Field::parse(read_json_text(file), file));
+    const Dataset dataset = parse_dataset(Field::parse(files.read_json(file), file));
     section.facts = {{"channels", join(dataset.channel_names)},
                      {"labels", join(dataset.label_names)},
                      {"outputs", std::to_string(dataset.output_channels()) +
@@ -86,7 +86,8 @@ InspectionSection describe_training(const ModelFolder& folder) {
   }
   const size_t mirrors = size_t{1} << folder.model.pipeline().mirror_axes.size();
   InspectionSection section{"Trained model",
-                            {{"configuration", folder.configuration},
+                            {{"folder", folder.path},
+                             {"configuration", folder.configuration},
                              {"trainer", folder.trainer},
                              {"folds", join(folder.folds)},
                              {"mirrored copies", std::to_string(mirrors)},
@@ -98,11 +99,12 @@ InspectionSection describe_training(const ModelFolder& folder) {
 }  // namespace
 
 Inspection inspect(const fs::path& path, const LoadOptions& options) {
-  std::error_code unreadable;
-  const bool is_folder = fs::is_directory(path, unreadable);
-  if (is_folder) require_model_folder(path);
-  const fs::path file = is_folder ? path / "plans.json" : path;
-  const Field plans = Field::parse(read_json_text(file), file);
+  const ModelFiles files(path);
+  const bool plans_only = files.is_file(path) && path.extension() != ".pth";
+  if (plans_only) refuse_version_1(files, path);
+  const fs::path file =
+      plans_only ? path : locate_model(files, path, options).folder / "plans.json";
+  const Field plans = Field::parse(files.read_json(file), file);
   std::vector<std::string> configurations = plans["configurations"].keys();
 
   InspectionSection general{"Plans", {}};
@@ -116,11 +118,10 @@ Inspection inspect(const fs::path& path, const LoadOptions& options) {
     parse_image_reader(plans);
   });
   Inspection inspection{{general}, {}};
-  if (const fs::path dataset = file.parent_path() / "dataset.json";
-      fs::exists(dataset, unreadable)) {
-    inspection.sections.push_back(describe_dataset(dataset));
+  if (const fs::path dataset = file.parent_path() / "dataset.json"; files.is_file(dataset)) {
+    inspection.sections.push_back(describe_dataset(files, dataset));
   }
-  if (is_folder && !existing_folds(path).empty()) {
+  if (!plans_only && !existing_folds(files, file.parent_path()).empty()) {
     try {
       const ModelFolder folder = load_model_folder(path, options);
       inspection.sections.push_back(describe_training(folder));

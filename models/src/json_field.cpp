@@ -4,61 +4,96 @@
 #include <charconv>
 #include <cmath>
 #include <fstream>
+#include <map>
 #include <nlohmann/json.hpp>
-#include <sstream>
 
 #include "tileseg/errors.h"
 
 namespace tileseg {
+
+/// An object that remembers the order in which the parser adds its keys. nlohmann::ordered_json
+/// takes quadratic time, and a dataset.json may have a key for each training case.
+template <class Key, class Value, class Less, class Allocator>
+struct JsonMembers : std::map<Key, Value, Less, Allocator> {
+  Value& operator[](const Key& key) {
+    const auto [member, is_new] = this->try_emplace(key);
+    if (is_new) keys.push_back(key);
+    return member->second;
+  }
+  std::vector<Key> keys;
+};
+
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 constexpr int kDeepestNesting = 100;
-constexpr uintmax_t kLargestFile = uintmax_t{256} << 20U;
+constexpr int kMostValues = 4'000'000;
+constexpr uintmax_t kLargestFile = uintmax_t{64} << 20U;
+constexpr size_t kLongestQuote = 60;
 
-/// Replaces the words that Python writes for floats and JSON lacks, outside strings.
+std::string shortened(const std::string& text) {
+  return text.size() > kLongestQuote ? text.substr(0, kLongestQuote) + "..." : text;
+}
+
+/// The position of the quote that closes the string opened at `start`, or one past the text.
+size_t end_of_string(std::string_view text, size_t start) {
+  size_t i = start + 1;
+  while (i < text.size() && text[i] != '"') i += text[i] == '\\' ? 2 : 1;
+  return i;
+}
+
+/// Replaces the words that Python writes for floats and JSON lacks, outside strings, and applies
+/// the limits before anything is built.
 std::string standard_json(std::string_view text, const std::string& file) {
   std::string result;
-  bool in_string = false;
+  size_t copied = 0;
   int depth = 0;
+  int values = 0;
   for (size_t i = 0; i < text.size(); ++i) {
-    const std::string_view rest = text.substr(i);
-    if (in_string && rest.starts_with('\\')) {
-      result += text.substr(i++, 2);
-    } else if (!in_string && rest.starts_with("NaN")) {
-      result += "null";
-      i += 2;
-    } else if (!in_string && rest.starts_with("Infinity")) {
-      result += "1.79e308";
-      i += 7;
-    } else {
-      result += text[i];
-      if (text[i] == '"') in_string = !in_string;
-      if (!in_string && (text[i] == ']' || text[i] == '}')) --depth;
-      if (!in_string && (text[i] == '[' || text[i] == '{') && ++depth > kDeepestNesting) {
-        throw ModelError(file + ": nested more than " + std::to_string(kDeepestNesting) + " deep");
-      }
+    const auto replace = [&](std::string_view word, std::string_view standard) {
+      if (!text.substr(i).starts_with(word)) return;
+      result.append(text.substr(copied, i - copied)).append(standard);
+      copied = i + word.size();
+      i = copied - 1;
+    };
+    // clang-format off
+    switch (text[i]) {
+      case '"': i = end_of_string(text, i); break;
+      case 'N': replace("NaN", "null"); break;
+      case 'I': replace("Infinity", "1.79e308"); break;
+      case '[': case '{': ++depth; ++values; break;
+      case ']': case '}': --depth; break;
+      case ',': ++values; break;
+      default: break;
     }
+    // clang-format on
+    if (depth > kDeepestNesting) throw ModelError(file + ": nested more than 100 deep");
+    if (values > kMostValues) throw ModelError(file + ": it holds more than 4 million values");
   }
-  return result;
+  return result.append(text.substr(copied));
 }
 
 }  // namespace
+
+std::string read_json_text(const std::filesystem::path& file, uintmax_t size,
+                           const std::function<void(char*)>& read) {
+  if (size > kLargestFile)
+    throw ModelError(file.string() + ": a JSON file may have 64 MiB at most");
+  std::string text(size, '\0');
+  read(text.data());
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
+  return text;
+}
 
 std::string read_json_text(const std::filesystem::path& file) {
   std::error_code error;
   const uintmax_t size = std::filesystem::file_size(file, error);
   if (error) throw ModelError(file.string() + ": " + error.message());
-  if (size > kLargestFile)
-    throw ModelError(file.string() + ": a JSON file may have 256 MiB at most");
-  std::string text(size, '\0');
-  if (!std::ifstream(file, std::ios::binary)
-           .read(text.data(), static_cast<std::streamsize>(size))) {
-    throw ModelError(file.string() + ": cannot be read");
-  }
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  return text.starts_with(kByteOrderMark) ? text.substr(kByteOrderMark.size()) : text;
+  return read_json_text(file, size, [&](char* target) {
+    if (!std::ifstream(file, std::ios::binary).read(target, static_cast<std::streamsize>(size))) {
+      throw ModelError(file.string() + ": cannot be read");
+    }
+  });
 }
 
 Field::Field(std::shared_ptr<const Json> value, std::string file, std::string path)
@@ -82,12 +117,9 @@ void Field::fail(const std::string& problem) const {
 }
 
 void Field::require(bool holds, const std::string& expected) const {
-  constexpr size_t kLongestQuote = 60;
   if (holds) return;
-  const std::string found = value_->dump(-1, ' ', /*ensure_ascii=*/true);
   fail("expected " + expected + ", found " +
-       (is_null() ? "null or NaN"
-                  : found.substr(0, kLongestQuote) + (found.size() > kLongestQuote ? "..." : "")));
+       (is_null() ? "null or NaN" : shortened(value_->dump(-1, ' ', /*ensure_ascii=*/true))));
 }
 
 bool Field::is_null() const { return value_->is_null(); }
@@ -144,16 +176,14 @@ std::vector<Field> Field::items(size_t expected_count) const {
 
 std::vector<std::string> Field::keys() const {
   require(value_->is_object(), "an object");
-  std::vector<std::string> names;
-  for (const auto& member : value_->items()) names.push_back(member.key());
-  return names;
+  return value_->get_ref<const Json::object_t&>().keys;
 }
 
 Field Field::operator[](const std::string& key) const {
   require(value_->is_object(), "an object");
   const auto member = value_->find(key);
   if (member == value_->end()) fail("'" + key + "' is missing");
-  return child(*member, path_.empty() ? key : "." + key);
+  return child(*member, (path_.empty() ? "" : ".") + shortened(key));
 }
 
 std::optional<Field> Field::find(const std::string& key) const {

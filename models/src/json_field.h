@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
@@ -9,6 +10,9 @@
 #include <vector>
 
 namespace tileseg {
+
+template <class Key, class Value, class Less, class Allocator>
+struct JsonMembers;
 
 /// A value in a document, which it keeps alive. Accessors throw ModelError on the wrong type.
 class Field {
@@ -40,16 +44,21 @@ class Field {
   [[noreturn]] void fail(const std::string& problem) const;
 
  private:
-  Field(std::shared_ptr<const nlohmann::ordered_json> value, std::string file, std::string path);
-  Field child(const nlohmann::ordered_json& value, const std::string& step) const;
+  using Json = nlohmann::basic_json<JsonMembers>;
+
+  Field(std::shared_ptr<const Json> value, std::string file, std::string path);
+  Field child(const Json& value, const std::string& step) const;
   void require(bool holds, const std::string& expected) const;
 
-  std::shared_ptr<const nlohmann::ordered_json> value_;
+  std::shared_ptr<const Json> value_;
   std::string file_;
   std::string path_;
 };
 
 /// The file's text without a byte order mark. Throws ModelError.
 std::string read_json_text(const std::filesystem::path& file);
+/// The same for a file of `size` bytes that `read` delivers.
+std::string read_json_text(const std::filesystem::path& file, uintmax_t size,
+                           const std::function<void(char*)>& read);
 
 }  // namespace tileseg

@@ -14,21 +14,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::vector<Checkpoint> open_checkpoints(const fs::path& folder,
-                                         const std::vector<std::string>& folds,
-                                         const std::string& file_name) {
-  std::vector<Checkpoint> checkpoints;
-  for (const std::string& fold : folds) {
-    const Checkpoint& checkpoint = checkpoints.emplace_back(folder / ("fold_" + fold) / file_name);
-    const Checkpoint& first = checkpoints.front();
-    if (checkpoint.configuration() != first.configuration()) {
-      checkpoint.fail("it was trained as '" + checkpoint.configuration() + "', but fold " +
-                      folds.front() + " as '" + first.configuration() + "'");
-    }
-  }
-  return checkpoints;
-}
-
 std::vector<int> mirror_axes(const Checkpoint& checkpoint, size_t dimensions) {
   std::vector<int> axes;
   for (const int axis : checkpoint.mirror_axes()) {
@@ -65,19 +50,19 @@ std::vector<std::string> warnings_about(const Checkpoint& checkpoint, const Fiel
   return warnings;
 }
 
-}  // namespace
-
-ModelFolder load_model_folder(const fs::path& folder, const LoadOptions& options) {
-  require_model_folder(folder);
-  const std::string plans_text = read_json_text(folder / "plans.json");
-  const std::string dataset_text = read_json_text(folder / "dataset.json");
+ModelFolder load_located(const ModelFiles& files, const fs::path& folder,
+                         const LoadOptions& options) {
+  const std::string plans_text = files.read_json(folder / "plans.json");
+  const std::string dataset_text = files.read_json(folder / "dataset.json");
   const Field plans = Field::parse(plans_text, folder / "plans.json");
   const Dataset dataset = parse_dataset(Field::parse(dataset_text, folder / "dataset.json"));
   const ImageReader reader = parse_image_reader(plans);
 
-  const std::vector<std::string> folds = choose_folds(folder, options);
-  const std::vector<Checkpoint> checkpoints = open_checkpoints(folder, folds, options.checkpoint);
-  const Checkpoint& first = checkpoints.front();
+  const std::vector<std::string> folds = choose_folds(files, folder, options);
+  const auto open = [&](const std::string& fold) {
+    return files.open_checkpoint(folder / ("fold_" + fold) / options.checkpoint);
+  };
+  const Checkpoint first = open(folds.front());
   const Configuration configuration(plans, first.configuration());
 
   Architecture architecture = parse_architecture(configuration);
@@ -91,10 +76,16 @@ ModelFolder load_model_folder(const fs::path& folder, const LoadOptions& options
   const Blueprint blueprint = build_unet(
       architecture, std::ssize(pipeline.channels) + std::ssize(pipeline.previous_stage_labels),
       dataset.output_channels());
-  std::vector<FoldWeights> weights;
-  weights.reserve(checkpoints.size());
-  for (const Checkpoint& checkpoint : checkpoints)
+  std::vector<FoldWeights> weights{load_fold(first, blueprint)};
+  // One at a time, since each may be a temporary copy.
+  for (size_t i = 1; i < folds.size(); ++i) {
+    const Checkpoint checkpoint = open(folds[i]);
+    if (checkpoint.configuration() != first.configuration()) {
+      checkpoint.fail("it was trained as '" + checkpoint.configuration() + "', but fold " +
+                      folds.front() + " as '" + first.configuration() + "'");
+    }
     weights.push_back(load_fold(checkpoint, blueprint));
+  }
 
   const auto assemble = [&] {
     try {
@@ -112,7 +103,54 @@ ModelFolder load_model_folder(const fs::path& folder, const LoadOptions& options
           .previous_stage = previous_stage ? previous_stage->text() : "",
           .plans_json = plans_text,
           .dataset_json = dataset_text,
-          .warnings = warnings_about(first, network_class(configuration), dataset)};
+          .warnings = warnings_about(first, network_class(configuration), dataset),
+          .path = spelled_out(folder),
+          .checkpoint = options.checkpoint};
+}
+
+/// Named like the cascade's folder and, in case that was renamed, as nnU-Net's training names it.
+std::vector<std::string> places_of_previous_stage(const ModelFolder& cascade) {
+  std::vector<std::string> places;
+  if (const std::string own = cascade.path; own.ends_with("__" + cascade.configuration)) {
+    places.push_back(own.substr(0, own.size() - cascade.configuration.size()) +
+                     cascade.previous_stage);
+  }
+  const auto plans =
+      Field::parse(cascade.plans_json, cascade.path / "plans.json").find("plans_name");
+  const std::string as_trained =
+      cascade.path.parent_path() /
+      (cascade.trainer + "__" + (plans ? plans->text() : ModelName().plans) + "__" +
+       cascade.previous_stage);
+  if (places.empty() || places.front() != as_trained) places.push_back(as_trained);
+  return places;
+}
+
+}  // namespace
+
+ModelFolder load_model_folder(const fs::path& folder, const LoadOptions& options) {
+  const ModelFiles files(folder);
+  const ModelLocation location = locate_model(files, folder, options);
+  return load_located(files, location.folder, location.options);
+}
+
+ModelFolder load_previous_stage(const ModelFolder& cascade, const LoadOptions& options) {
+  if (cascade.previous_stage.empty()) {
+    throw ModelError(cascade.path.string() + ": '" + cascade.configuration +
+                     "' has no previous stage");
+  }
+  const ModelFiles files(cascade.path);
+  const std::vector<std::string> places = places_of_previous_stage(cascade);
+  for (const std::string& place : places) {
+    if (!files.is_folder(place)) continue;
+    ModelFolder stage = load_located(files, place, options);
+    if (stage.configuration != cascade.previous_stage) {
+      throw ModelError(place + ": it was trained as '" + stage.configuration +
+                       "', but the cascade needs '" + cascade.previous_stage + "'");
+    }
+    return stage;
+  }
+  throw ModelError(cascade.path.string() + ": its previous stage, '" + cascade.previous_stage +
+                   "', is not at " + join(places, " or "));
 }
 
 }  // namespace tileseg

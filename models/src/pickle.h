@@ -24,6 +24,7 @@ struct PickleValue {
     kOpaque,      ///< A value that no reader needs: an integer beyond 64 bits.
   };
   Kind kind = Kind::kNone;
+  uint16_t nesting = 0;  ///< How many levels of values it held when they were added.
   int64_t integer = 0;
   std::string_view text;
   std::vector<const PickleValue*> items;

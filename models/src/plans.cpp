@@ -9,6 +9,7 @@ namespace tileseg {
 namespace {
 
 constexpr int64_t kLargestExtent = 1 << 14;
+constexpr size_t kLongestLineage = 100;
 
 /// The choice that `field` names; anything else is refused by name.
 template <class T>
@@ -90,6 +91,7 @@ Configuration::Configuration(const Field& plans, const std::string& name) : plan
     lineage_.push_back(all[visited.back()]);
     const auto parent = lineage_.back().find("inherits_from");
     if (!parent) return;
+    if (visited.size() > kLongestLineage) parent->fail("the inheritance is more than 100 deep");
     visited.push_back(parent->text());
     if (std::ranges::count(visited, visited.back()) > 1) {
       parent->fail("the inheritance is circular: " + join(visited, " -> "));
@@ -118,24 +120,24 @@ Shape Configuration::shape_from(const Field& field) const {
   return shape;
 }
 
-Normalization Configuration::normalization(size_t channel) const {
+std::vector<Field> Configuration::per_channel(const std::string& key, size_t channels) const {
+  std::vector<Field> entries = (*this)[key].items();
+  if (entries.size() < channels) {
+    (*this)[key].fail("there is no entry for channel " + std::to_string(entries.size()) +
+                      " of dataset.json");
+  }
+  return entries;
+}
+
+Normalization Configuration::normalization(size_t channel, const Field& scheme,
+                                           const Field& use_mask) const {
   using Scheme = Normalization::Scheme;
-  const auto entry = [&](const std::string& key) {
-    const std::vector<Field> entries = (*this)[key].items();
-    if (channel >= entries.size()) {
-      (*this)[key].fail("there is no entry for channel " + std::to_string(channel) +
-                        " of dataset.json");
-    }
-    return entries[channel];
-  };
   Normalization how;
-  how.scheme = choose<Scheme>(entry("normalization_schemes"),
-                              {{"NoNormalization", Scheme::kNone},
-                               {"ZScoreNormalization", Scheme::kZScore},
-                               {"CTNormalization", Scheme::kCt},
-                               {"RescaleTo01Normalization", Scheme::kRescaleTo01},
-                               {"RGBTo01Normalization", Scheme::kRgbTo01}});
-  const Field use_mask = entry("use_mask_for_norm");
+  how.scheme = choose<Scheme>(scheme, {{"NoNormalization", Scheme::kNone},
+                                       {"ZScoreNormalization", Scheme::kZScore},
+                                       {"CTNormalization", Scheme::kCt},
+                                       {"RescaleTo01Normalization", Scheme::kRescaleTo01},
+                                       {"RGBTo01Normalization", Scheme::kRgbTo01}});
   how.use_mask = !use_mask.is_null() && use_mask.flag();
   if (how.scheme == Scheme::kCt) {
     const std::string current = "foreground_intensity_properties_per_channel";
@@ -193,8 +195,10 @@ Pipeline Configuration::pipeline(size_t channels) const {
     pipeline.spacing[axis++] = value.number();
   }
 
+  const std::vector<Field> schemes = per_channel("normalization_schemes", channels);
+  const std::vector<Field> use_masks = per_channel("use_mask_for_norm", channels);
   for (size_t channel = 0; channel < channels; ++channel) {
-    pipeline.channels.push_back(normalization(channel));
+    pipeline.channels.push_back(normalization(channel, schemes[channel], use_masks[channel]));
   }
   pipeline.image_resampling = resampling("data");
   pipeline.logit_resampling = resampling("probabilities");

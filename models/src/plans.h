@@ -25,7 +25,8 @@ class Configuration {
 
  private:
   const Field& owner_of(const std::string& key) const;
-  Normalization normalization(size_t channel) const;
+  std::vector<Field> per_channel(const std::string& key, size_t channels) const;
+  Normalization normalization(size_t channel, const Field& scheme, const Field& use_mask) const;
   /// `role` is "data", "seg" or "probabilities".
   Resampling resampling(const std::string& role) const;
 

@@ -1,6 +1,7 @@
 #include "results_folder.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "text.h"
 
@@ -17,57 +18,135 @@ std::string without_leading_zeros(const std::string& number) {
   return number.substr(std::min(number.find_first_not_of('0'), number.size() - 1));
 }
 
-bool is_file(const fs::path& path) {
-  std::error_code unreadable;
-  return fs::is_regular_file(path, unreadable);
-}
-
-/// Sorted; none if the folder cannot be listed.
-std::vector<std::string> subfolders(const fs::path& folder) {
-  std::vector<std::string> names;
-  std::error_code unreadable;
-  for (const auto& entry : fs::directory_iterator(folder, unreadable)) {
-    if (entry.is_directory(unreadable)) names.push_back(entry.path().filename());
-  }
-  std::ranges::sort(names);
-  return names;
-}
-
 std::string listing(const std::vector<std::string>& names) {
   return names.empty() ? "none" : join(names);
 }
 
-}  // namespace
-
-void require_model_folder(const fs::path& folder) {
-  if (is_file(folder / "plans.json")) return;
-  std::error_code unreadable;
-  if (!fs::is_directory(folder, unreadable))
-    throw ModelError(folder.string() + ": there is no such folder");
-  std::vector<std::string> nearby;
-  if (is_file(folder / ".." / "plans.json")) nearby.push_back((folder / "..").lexically_normal());
-  for (const std::string& name : subfolders(folder)) {
-    if (is_file(folder / name / "plans.json")) nearby.push_back(folder / name);
-  }
-  throw ModelError(folder.string() + ": it has no plans.json, so it is no nnU-Net v2 model folder" +
-                   (nearby.empty() ? "" : "; did you mean " + join(nearby, " or ") + "?"));
+/// What follows "fold_" in the name of a fold's folder; empty for any other name.
+std::string fold_named(const std::string& name) {
+  constexpr std::string_view kPrefix = "fold_";
+  const std::string fold = name.starts_with(kPrefix) ? name.substr(kPrefix.size()) : "";
+  return is_number(fold) || fold == "all" ? fold : "";
 }
 
-std::vector<std::string> existing_folds(const fs::path& folder) {
-  constexpr std::string_view kPrefix = "fold_";
+std::string normal_fold(const std::string& fold) {
+  return is_number(fold) ? without_leading_zeros(fold) : fold;
+}
+
+[[noreturn]] void fail_as_version_1(const fs::path& path) {
+  throw ModelError(path.string() +
+                   ": this is a model of nnU-Net v1, and tileseg runs those of nnU-Net v2 only; "
+                   "run it with nnU-Net v1, or train it again with v2");
+}
+
+/// The model around a fold's folder, a checkpoint in one, or its plans.json.
+std::optional<ModelLocation> model_around(const ModelFiles& files, const fs::path& path,
+                                          LoadOptions options) {
+  const fs::path part = spelled_out(path);
+  const bool is_file = files.is_file(part);
+  if (is_file && part.filename() == "plans.json") return ModelLocation{part.parent_path(), options};
+  const fs::path fold_folder = is_file ? part.parent_path() : part;
+  const std::string fold = fold_named(fold_folder.filename());
+  if (fold.empty() || !files.is_file(fold_folder.parent_path() / "plans.json")) return std::nullopt;
+
+  if (std::ranges::any_of(options.folds, [&](const auto& f) { return normal_fold(f) != fold; })) {
+    throw ModelError(path.string() + ": this is fold " + fold + ", but the folds asked for are " +
+                     join(options.folds) + "; name the model's folder instead");
+  }
+  options.folds = {fold};
+  if (is_file) {
+    if (options.checkpoint != LoadOptions().checkpoint && options.checkpoint != part.filename()) {
+      throw ModelError(path.string() + ": the checkpoint asked for is " + options.checkpoint +
+                       "; name the model's folder instead");
+    }
+    options.checkpoint = part.filename();
+  }
+  return ModelLocation{fold_folder.parent_path(), options};
+}
+
+struct Findings {
+  std::vector<std::string> models;
+  std::vector<std::string> version_1_models;
+};
+
+/// Predictions, ensembles and cross-validation results have a plans.json too, but no folds.
+Findings models_below(const ModelFiles& files, const fs::path& top) {
+  // nnUNet_results holds its models two levels down, and people zip the folders around it too.
+  const int levels = files.is_zipped() ? 6 : 3;
+  Findings found;
+  std::vector<fs::path> folders{top};
+  for (int level = 0; level < levels; ++level) {
+    for (const fs::path& parent : std::exchange(folders, {})) {
+      for (const std::string& name : files.subfolders(parent)) {
+        const fs::path folder = parent / name;
+        if (name.starts_with('.')) continue;
+        if (files.is_file(folder / "plans.json") && !existing_folds(files, folder).empty()) {
+          found.models.push_back(folder);
+        } else if (files.is_file(folder / "plans.pkl")) {
+          found.version_1_models.push_back(folder);
+        } else {
+          folders.push_back(folder);
+        }
+      }
+    }
+  }
+  return found;
+}
+
+}  // namespace
+
+void refuse_version_1(const ModelFiles& files, const fs::path& path) {
+  if (files.is_file(path)) {
+    const std::string name = path.filename();
+    if (name == "plans.pkl" || name.ends_with(".model") || name.ends_with(".model.pkl")) {
+      fail_as_version_1(path);
+    }
+  } else if (files.is_file(path / "plans.pkl") ||
+             files.is_file(path / "model_final_checkpoint.model") ||
+             files.is_file(path / "model_best.model")) {
+    fail_as_version_1(path);
+  }
+}
+
+ModelLocation locate_model(const ModelFiles& files, const fs::path& path,
+                           const LoadOptions& options) {
+  if (!files.is_folder(path) && !files.is_file(path)) {
+    throw ModelError(path.string() + ": there is no such folder or file");
+  }
+  if (files.is_file(path / "plans.json")) return {path, options};
+  refuse_version_1(files, path);
+  if (const auto model = model_around(files, path, options)) return *model;
+  if (files.is_file(path)) {
+    throw ModelError(path.string() + ": this file is no model; a model is a folder, or a zip of " +
+                     "one, with plans.json, dataset.json and fold_*/" + options.checkpoint);
+  }
+
+  const Findings found = models_below(files, path);
+  if (found.models.size() == 1) return {found.models.front(), options};
+  if (found.models.size() > 1) {
+    throw ModelError(path.string() + " holds " + std::to_string(found.models.size()) +
+                     " models; name one of these paths:\n  " + join(found.models, "\n  "));
+  }
+  if (!found.version_1_models.empty()) fail_as_version_1(found.version_1_models.front());
+  throw ModelError(path.string() +
+                   ": it has no plans.json, and no folder with one and with fold_* lies in it, so "
+                   "it is no nnU-Net v2 model");
+}
+
+std::vector<std::string> existing_folds(const ModelFiles& files, const fs::path& folder) {
   std::vector<std::string> folds;
-  for (const std::string& name : subfolders(folder)) {
-    const std::string fold = name.starts_with(kPrefix) ? name.substr(kPrefix.size()) : "";
-    if (is_number(fold) || fold == "all") folds.push_back(fold);
+  for (const std::string& name : files.subfolders(folder)) {
+    if (const std::string fold = fold_named(name); !fold.empty()) folds.push_back(fold);
   }
   std::ranges::stable_sort(folds, {}, &std::string::size);
   return folds;
 }
 
-std::vector<std::string> choose_folds(const fs::path& folder, const LoadOptions& options) {
-  std::vector<std::string> trained = existing_folds(folder);
+std::vector<std::string> choose_folds(const ModelFiles& files, const fs::path& folder,
+                                      const LoadOptions& options) {
+  std::vector<std::string> trained = existing_folds(files, folder);
   std::erase_if(trained, [&](const std::string& fold) {
-    return !is_file(folder / ("fold_" + fold) / options.checkpoint);
+    return !files.is_file(folder / ("fold_" + fold) / options.checkpoint);
   });
   if (trained.empty()) {
     throw ModelError(folder.string() + ": no fold_* folder in it holds " + options.checkpoint);
@@ -78,7 +157,7 @@ std::vector<std::string> choose_folds(const fs::path& folder, const LoadOptions&
   }
   std::vector<std::string> folds;
   for (const std::string& fold : options.folds) {
-    folds.push_back(is_number(fold) ? without_leading_zeros(fold) : fold);
+    folds.push_back(normal_fold(fold));
     if (std::ranges::count(trained, folds.back()) == 0) {
       throw ModelError((folder / ("fold_" + fold) / options.checkpoint).string() +
                        " does not exist; the folds that have it: " + join(trained));
@@ -88,7 +167,8 @@ std::vector<std::string> choose_folds(const fs::path& folder, const LoadOptions&
 }
 
 fs::path find_model_folder(const fs::path& results, const ModelName& name) {
-  const std::vector<std::string> datasets = subfolders(results);
+  const ModelFiles files(results);
+  const std::vector<std::string> datasets = files.subfolders(results);
   std::vector<std::string> matches = datasets;
   std::erase_if(matches, [&](const std::string& folder) {
     constexpr std::string_view kPrefix = "Dataset";
@@ -103,7 +183,7 @@ fs::path find_model_folder(const fs::path& results, const ModelName& name) {
   }
   const fs::path dataset = results / matches.front();
   const std::string model = name.trainer + "__" + name.plans + "__" + name.configuration;
-  if (const auto models = subfolders(dataset); std::ranges::count(models, model) == 0) {
+  if (const auto models = files.subfolders(dataset); std::ranges::count(models, model) == 0) {
     throw ModelError(dataset.string() + " has no model " + model +
                      "; its models: " + listing(models));
   }

@@ -11,11 +11,6 @@ using namespace std::string_literals;
 
 constexpr const char* kFirstWeight = "encoder.stages.0.0.convs.0.conv.weight";
 
-/// A string as a protocol 2 pickle holds it.
-std::string pickled(const std::string& text) {
-  return 'X' + (static_cast<char>(text.size()) + "\0\0\0"s) + text;
-}
-
 class EditedCheckpoint : public testing::Test {
  protected:
   void edit_pickle(const std::string& from, const std::string& to) {
@@ -59,6 +54,26 @@ TEST_F(EditedCheckpoint, WarnsOfAnUnknownTrainer) {
               ElementsAre(testing::AllOf(HasSubstr("nnUNetTrainerMine"), HasSubstr("not run"))));
 }
 
+TEST_F(EditedCheckpoint, RunsNoCommand) {
+  const std::string command = pickled("touch " + (folder_ / "ran").string());
+  const std::string call = "cposix\nsystem\n" + command + "\x85R";
+  edit_pickle(pickled("trainer_name"), pickled("extra") + call + pickled("trainer_name"));
+  EXPECT_EQ(load_model_folder(model_).trainer, "nnUNetTrainer");
+  edit_pickle("ctorch._utils\n_rebuild_tensor_v2\n", "cbuiltins\neval\n");
+  EXPECT_THAT(refusal(), HasSubstr("no plain tensor"));
+  entries_.at("checkpoint_final/data.pkl") = call + '.';
+  write_archive(file_, entries_);
+  EXPECT_THAT(refusal(), HasSubstr("no nnU-Net v2 checkpoint"));
+  EXPECT_FALSE(fs::exists(folder_ / "ran"));
+}
+
+TEST_F(EditedCheckpoint, RefusesAWeightWithMoreValuesThanAreStored) {
+  edit_pickle("(K\x1bK\x1bK\x09K\x03K\x01t", "(K\0K\0K\0K\0K\0t"s);
+  entries_.at("checkpoint_final/data/0").resize(4);
+  write_archive(file_, entries_);
+  EXPECT_THAT(refusal(), HasSubstr("does not fit"));
+}
+
 TEST_F(EditedCheckpoint, RefusesAnUnexplainedWeightByName) {
   edit_pickle(pickled(kFirstWeight), pickled("attention.gate"));
   EXPECT_THAT(refusal(), HasSubstr("attention.gate"));
@@ -92,6 +107,8 @@ TEST_F(EditedCheckpoint, RefusesAFlippedBit) {
 TEST_F(EditedCheckpoint, NamesWhatElseTheFileIs) {
   edit_pickle(pickled("network_weights"), pickled("state_dict"));
   EXPECT_THAT(refusal(), HasSubstr("network_weights"));
+  edit_pickle(pickled("_best_ema"), pickled("plot_stuff"));
+  EXPECT_THAT(refusal(), HasSubstr("nnU-Net v1"));
   write_file(file_, read_file(file_).substr(0, 3000));
   EXPECT_THAT(refusal(), HasSubstr("cut short"));
   write_file(file_, "version https://git-lfs.github.com/spec/v1\n");

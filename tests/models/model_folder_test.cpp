@@ -67,6 +67,7 @@ INSTANTIATE_TEST_SUITE_P(
          "convs.1.conv.weight"},
         {"plans.json", R"("conv_bias": true)", R"("conv_bias": false)", ".bias"},
         {"plans.json", "instancenorm.InstanceNorm3d", "BatchNorm3d", "running_mean"},
+        {"plans.json", "1e-05", "-1e-05", "eps"},
         {"plans.json", "[8, 8, 8]", "[8, 7, 8]", "patch size"},
         {"plans.json", "[1.0, 1.0, 1.0]", "[1.0, NaN, 1.0]", "spacing[1]"},
         {"plans.json", R"("transpose_backward": [0, 1, 2])", R"("transpose_backward": [0, 2, 1])",
@@ -112,8 +113,6 @@ TEST_F(EditedModel, IsFoundByNameOrNumber) {
               HasSubstr("Dataset007_Test"));
   EXPECT_THAT(message_of<ModelError>([&] { find_model_folder(folder_.path(), {"7", "2d"}); }),
               HasSubstr("nnUNetTrainer__nnUNetPlans__trained"));
-  EXPECT_THAT(message_of<ModelError>([&] { load_model_folder(model_.parent_path()); }),
-              HasSubstr(model_.string()));
 }
 
 TEST_F(EditedModel, IsInspectedWithOrWithoutWeights) {

@@ -21,8 +21,9 @@ struct Inspection {
   std::string load_error;
 };
 
-/// `path` is a model folder or a plans.json. Whatever is not built in is named among the facts.
-/// Throws ModelError only if the plans cannot be read at all.
+/// `path` is a plans file, or what `load_model_folder` takes.
+/// Whatever is not built in is named among the facts.
+/// Throws ModelError only if the plans cannot be found or read at all.
 Inspection inspect(const std::filesystem::path& path, const LoadOptions& options = {});
 
 }  // namespace tileseg

@@ -39,10 +39,28 @@ struct ModelFolder {
   std::string plans_json;      ///< The text of the two files, which go beside the results.
   std::string dataset_json;
   std::vector<std::string> warnings;
+  /// The folder with plans.json, absolute. For a zip, it leads through the zip as through a folder.
+  std::filesystem::path path;
+  std::string checkpoint;  ///< The file's name in each fold.
 };
 
+/// `folder` may also be one of the model's folds or checkpoints, which is then the one used; a
+/// folder or zip that holds one model; or a path through a zip, "models.zip/Dataset004_X/...".
 /// Throws ModelError, naming the file and the cause, for anything damaged or not built in.
 ModelFolder load_model_folder(const std::filesystem::path& folder, const LoadOptions& options = {});
+
+/// The stage before `cascade`, from beside it in its folder or zip: the same trainer and plans, and
+/// the configuration `previous_stage`. Throws ModelError, naming where it looked.
+ModelFolder load_previous_stage(const ModelFolder& cascade, const LoadOptions& options = {});
+
+struct CheckpointHash {
+  std::string fold;
+  std::filesystem::path file;
+  std::string sha256;  ///< As `sha256sum` prints it; in a zip, that of the unpacked file.
+};
+
+/// One for each fold. Reads the files again, as they are now. Throws ModelError.
+std::vector<CheckpointHash> hash_checkpoints(const ModelFolder& model);
 
 /// A model as `nnUNetv2_predict` names it.
 struct ModelName {
@@ -52,7 +70,8 @@ struct ModelName {
   std::string trainer = "nnUNetTrainer";
 };
 
-/// The model's folder under `results`, nnU-Net's `nnUNet_results`. Throws ModelError.
+/// The model's folder under `results`, nnU-Net's `nnUNet_results` or an exported zip.
+/// Throws ModelError.
 std::filesystem::path find_model_folder(const std::filesystem::path& results,
                                         const ModelName& name);
 

@@ -1,0 +1,35 @@
+// What libFuzzer and the seeded property tests both run. Each function returns whether the input
+// was accepted, and throws if a parser breaks a promise, such as by throwing another kind of error.
+#pragma once
+
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+namespace tileseg {
+
+/// `bytes` is a pickle, read alone and as a checkpoint's.
+bool fuzz_checkpoint(std::string_view bytes);
+
+/// `bytes` is a plans.json, a zero byte and a dataset.json.
+bool fuzz_plans(std::string_view bytes);
+
+/// `bytes` is read as a NIfTI file, which the result is about, and as a TIFF's description.
+bool fuzz_image_header(std::string_view bytes);
+
+inline void require_that(bool holds, const char* promise) {
+  if (!holds) throw std::logic_error(std::string("broken: ") + promise);
+}
+
+/// Whether `call` runs without throwing a `Refusal`.
+template <class Refusal, class Call>
+bool is_accepted(Call call) {
+  try {
+    call();
+    return true;
+  } catch (const Refusal&) {
+    return false;
+  }
+}
+
+}  // namespace tileseg

@@ -1,6 +1,7 @@
 set(ITK_NO_IO_FACTORY_REGISTER_MANAGER ON)
-set(itk_modules ITKIOBMP ITKIOGIPL ITKIOMeta ITKIONRRD ITKIOPNG)
+set(itk_modules ITKGDCM ITKIOBMP ITKIOGDCM ITKIOGIPL ITKIOMeta ITKIONRRD ITKIOPNG ITKNrrdIO)
 find_package(ITK 5.2 REQUIRED COMPONENTS ${itk_modules})
+find_path(TILESEG_BOOST_HEADERS boost/tokenizer.hpp REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(PNG REQUIRED)
 find_package(TIFF 4.5 REQUIRED)
@@ -8,21 +9,17 @@ find_package(ZLIB REQUIRED)
 
 add_library(tileseg_io STATIC
   src/cases.cpp
+  src/input_folder.cpp
+  src/manifest.cpp
   src/orientation.cpp
+  src/plausibility.cpp
   src/scan.cpp
-  src/staged_files.cpp
-  src/formats/compressed_data.cpp
-  src/formats/formats.cpp
-  src/formats/itk_formats.cpp
-  src/formats/nifti.cpp
-  src/formats/nifti_geometry.cpp
-  src/formats/png.cpp
-  src/formats/stored_image.cpp
-  src/formats/tiff.cpp
-  src/formats/tiff_description.cpp)
+  src/scan_view.cpp
+  src/staged_files.cpp)
+add_subdirectory(src/formats)
 add_library(tileseg::io ALIAS tileseg_io)
 target_include_directories(tileseg_io PUBLIC include PRIVATE src)
-target_include_directories(tileseg_io SYSTEM PRIVATE ${ITK_INCLUDE_DIRS})
+target_include_directories(tileseg_io SYSTEM PRIVATE ${ITK_INCLUDE_DIRS} ${TILESEG_BOOST_HEADERS})
 target_link_libraries(tileseg_io PUBLIC tileseg_models
                       PRIVATE ${ITK_LIBRARIES} nlohmann_json::nlohmann_json TIFF::TIFF
                               PNG::PNG ZLIB::ZLIB tileseg_libzip)

@@ -7,7 +7,7 @@ namespace tileseg {
 
 struct Case {
   std::string name;
-  std::vector<std::filesystem::path> inputs;  ///< In the order of the channels.
+  std::vector<std::filesystem::path> inputs;  ///< Files or DICOM folders, by channel; never empty.
   std::filesystem::path previous_stage;
   std::filesystem::path output;
   std::string problem;  ///< If not empty, why the case cannot run.

@@ -1,5 +1,6 @@
 #include "orientation.h"
 
+#include "input_text.h"
 #include "tileseg/errors.h"
 #include "vector3.h"
 
@@ -11,8 +12,7 @@ using Axes = std::array<Vector3, 3>;
 const Axes& spanning_axes(const Frame& frame) {
   const double volume = std::abs(determinant(frame.directions));
   if (!std::isfinite(volume) || volume < 1e-6) {
-    throw InputError(
-        "its axes do not span space, so it cannot be turned to RAS as the model needs");
+    throw InputError("its axes do not span space, so it cannot be turned as the model needs");
   }
   return frame.directions;
 }
@@ -43,6 +43,15 @@ AxisMap AxisMap::inverse() const {
   for (int axis = 0; axis < 3; ++axis) {
     result.source[source[axis]] = axis;
     result.reversed[source[axis]] = reversed[axis];
+  }
+  return result;
+}
+
+AxisMap AxisMap::then(const AxisMap& next) const {
+  AxisMap result;
+  for (int axis = 0; axis < 3; ++axis) {
+    result.source[axis] = source[next.source[axis]];
+    result.reversed[axis] = reversed[next.source[axis]] != next.reversed[axis];
   }
   return result;
 }
@@ -103,6 +112,24 @@ AxisMap nibabel_map_to_ras(const Frame& frame) {
         static_cast<int>(std::ranges::max_element(cosines[axis]) - cosines[axis].begin());
     assign(map, axes, axis, world);
     for (Vector3& other : cosines) other[world] = -1;
+  }
+  return map;
+}
+
+AxisMap map_from_ras(const std::string& code) {
+  const std::string letters = lower_case(code);
+  AxisMap map;
+  bool valid = letters.size() == 3;
+  for (int axis = 0; valid && axis < 3; ++axis) {
+    const size_t index = std::string_view("raslpi").find(letters[axis]);
+    valid = index != std::string_view::npos;
+    map.source[axis] = static_cast<int>(index % 3);
+    map.reversed[axis] = index >= 3;
+  }
+  if (!valid || !std::ranges::is_permutation(map.source, AxisMap().source)) {
+    throw OptionError("'" + code +
+                      "' is no orientation for --reorient: give three letters, one each of R or L, "
+                      "A or P, and S or I, such as LPS");
   }
   return map;
 }

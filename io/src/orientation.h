@@ -15,6 +15,8 @@ struct AxisMap {
 
   bool operator==(const AxisMap&) const = default;
   AxisMap inverse() const;
+  /// This map, and `next` after it.
+  AxisMap then(const AxisMap& next) const;
   Shape apply(const Shape& shape) const;
   /// `shape` is the old one.
   Frame apply(const Frame& frame, const Shape& shape) const;
@@ -28,6 +30,9 @@ struct AxisMap {
 // axes do not span space.
 AxisMap itk_map_to_ras(const Frame& frame);
 AxisMap nibabel_map_to_ras(const Frame& frame);
+
+/// From RAS to the axes of a code such as "LPS", in any letter case. Throws OptionError.
+AxisMap map_from_ras(const std::string& code);
 
 /// Where each axis points before `to_ras`, such as "LPS".
 std::string orientation_code(const AxisMap& to_ras);

@@ -14,6 +14,7 @@ struct ScanGeometry {
   AxisMap to_reader;
   Spacing spacing{};                   ///< The image's.
   std::filesystem::path spacing_file;  ///< Where that of a TIFF stack was looked for.
+  std::string reorient;                ///< The caller's code, if the scan was turned to it.
 
   Frame reoriented_frame() const { return to_reader.apply(frame, stored.shape); }
 };
@@ -24,9 +25,13 @@ struct ScanHeader {
   int64_t buffer_bytes_per_value = 0;  ///< What reading takes beside the values.
 };
 
-/// What read_scan would find, from the files' headers.
+/// Throws OptionError unless `reorient` is empty, or a code such as "LPS" that suits the reader.
+void check_reorient(ImageReader reader, const std::string& reorient);
+
+/// What read_scan would find, from the files' headers. With `channels`, their number is checked
+/// too.
 ScanHeader read_scan_header(const std::vector<std::filesystem::path>& files, ImageReader reader,
-                            const std::string& reorient = {});
+                            const std::string& reorient = {}, std::optional<int64_t> channels = {});
 
 /// write_labels, as one of several files that appear together.
 void stage_labels(StagedFiles& files, const std::filesystem::path& file, const LabelMap& labels,

@@ -14,13 +14,15 @@ namespace tileseg {
 struct ScanGeometry;
 
 struct Scan {
-  Image image;  ///< Along the reader's axes, so reoriented if the reader does that.
+  Image image;  ///< Along the reader's axes, so reoriented if the reader or caller asks.
   std::shared_ptr<const ScanGeometry> geometry;
   std::vector<std::string> warnings;
 };
 
-/// Stacks the channels of `files`, in order. A picture's opaque alpha channel is dropped if the
-/// scan would otherwise have more than `channels`. Throws InputError, naming the file.
+/// Stacks the channels of `files`, in order; a folder stands for the DICOM series in it. A
+/// picture's opaque alpha channel is dropped if the scan would otherwise have more than
+/// `channels`. With a code such as "LPS" in `reorient`, the x, y and z axes are swapped and
+/// reversed to point those ways. Throws InputError, naming the file, or OptionError for the code.
 Scan read_scan(const std::vector<std::filesystem::path>& files, ImageReader reader,
                int64_t channels, const std::string& reorient = {});
 

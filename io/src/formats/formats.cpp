@@ -1,9 +1,10 @@
 #include "formats/formats.h"
 
 #include <algorithm>
-#include <cctype>
 
 #include "formats/nifti_geometry.h"
+#include "input_text.h"
+#include "paths.h"
 #include "tileseg/errors.h"
 
 namespace tileseg {
@@ -19,6 +20,11 @@ constexpr auto kEndings = std::to_array<std::pair<std::string_view, Format>>({
     {".mha", Format::kMetaImage},
     {".mhd", Format::kMetaImage},
     {".gipl", Format::kGipl},
+    {".gipl.gz", Format::kGipl},
+    {".hdr", Format::kNiftiPair},
+    {".hdr.gz", Format::kNiftiPair},
+    {".img", Format::kNiftiPair},
+    {".img.gz", Format::kNiftiPair},
     {".png", Format::kPng},
     {".bmp", Format::kBmp},
     {".tif", Format::kTiff},
@@ -27,18 +33,73 @@ constexpr auto kEndings = std::to_array<std::pair<std::string_view, Format>>({
 
 std::string unknown_ending() { return "its ending is none of " + known_endings(); }
 
+/// The half of a pair that has this ending, in either letter case, gzipped or not.
+fs::path find_half(const fs::path& file, const ImageName& name, const std::string& ending) {
+  if (name.ending.starts_with(ending)) return file;
+  std::string upper = ending;
+  std::ranges::transform(upper, upper.begin(), [](unsigned char c) { return std::toupper(c); });
+  for (const std::string& spelling :
+       {ending, upper, ending + ".gz", upper + ".GZ", upper + ".gz"}) {
+    if (const fs::path half = file.parent_path() / (name.stem + spelling); is_present(half))
+      return half;
+  }
+  return file.parent_path() / (name.stem + ending);
+}
+
+/// The header and the data of a pair that is written under this name.
+std::array<fs::path, 2> pair_for_writing(const fs::path& file, const ImageName& name) {
+  const auto half = [&](const std::string& ending) {
+    return name.ending.starts_with(ending)
+               ? file
+               : file.parent_path() / (name.stem + ending + name.ending.substr(ending.size()));
+  };
+  return {half(".hdr"), half(".img")};
+}
+
+StoredImage read_pair(const fs::path& file, const ImageName& name, Extent extent) {
+  const std::array halves{find_half(file, name, ".hdr"), find_half(file, name, ".img")};
+  for (const fs::path& half : halves) {
+    if (!is_file(half))
+      throw InputError("its other half, " + half.filename().string() + ", is missing");
+  }
+  return read_nifti_pair(halves[0], halves[1], extent);
+}
+
 }  // namespace
 
 std::optional<ImageName> parse_image_name(const fs::path& file) {
   const std::string name = file.filename();
-  std::string lower = name;
-  std::ranges::transform(lower, lower.begin(), [](unsigned char c) { return std::tolower(c); });
+  const std::string lower = lower_case(name);
   for (const auto& [ending, format] : kEndings) {
     if (lower.ends_with(ending)) {
       return ImageName{name.substr(0, name.size() - ending.size()), std::string(ending), format};
     }
   }
   return std::nullopt;
+}
+
+bool has_dicom_ending(const fs::path& file) {
+  const std::string ending = lower_case(file.extension());
+  return ending == ".dcm" || ending == ".dicom" || ending == ".ima";
+}
+
+std::vector<fs::path> files_read_for(const fs::path& file) {
+  const auto name = parse_image_name(file);
+  if (!name || !is_file(file)) return {file};
+  if (name->format == Format::kNiftiPair)
+    return {find_half(file, *name, ".hdr"), find_half(file, *name, ".img")};
+  if (name->ending != ".mhd" && name->ending != ".nhdr") return {file};
+  return {file, data_file_of(file, name->format).value_or(file)};
+}
+
+std::vector<fs::path> files_written_for(const fs::path& file) {
+  const auto name = parse_image_name(file);
+  if (name && name->format == Format::kNiftiPair) {
+    const auto [header, data] = pair_for_writing(file, *name);
+    return {header, data};
+  }
+  if (!name || (name->ending != ".mhd" && name->ending != ".nhdr")) return {file};
+  return {file, file.parent_path() / (name->stem + (name->ending == ".mhd" ? ".zraw" : ".raw.gz"))};
 }
 
 std::string known_endings() {
@@ -52,15 +113,25 @@ bool is_picture(Format format) {
 }
 
 StoredImage read_image(const fs::path& file, PngValues png, Extent extent) try {
-  const auto name = parse_image_name(file);
-  if (!name) throw InputError(unknown_ending());
+  if (is_folder(file)) return read_dicom(file, extent);
   std::error_code error;
   if (fs::file_size(file, error) == 0) throw InputError("the file is empty");
   if (error) throw InputError(error.message());
-  if (name->format == Format::kNifti) return read_nifti(file, extent);
-  if (name->format == Format::kPng && png == PngValues::kScikitImage) return read_png(file, extent);
-  return name->format == Format::kTiff ? read_tiff(file, extent)
-                                       : read_with_itk(file, name->format, extent);
+  const auto name = parse_image_name(file);
+  if (!name) {
+    if (has_dicom_ending(file) || is_dicom_image(file)) return read_dicom(file, extent);
+    throw InputError("it is no DICOM image, and " + unknown_ending());
+  }
+  // clang-format off
+  switch (name->format) {
+    case Format::kNifti: return read_nifti(file, extent);
+    case Format::kNiftiPair: return read_pair(file, *name, extent);
+    case Format::kNrrd: return read_nrrd(file, extent);
+    case Format::kPng: return read_png(file, extent, png);
+    case Format::kTiff: return read_tiff(file, extent);
+    default: return read_with_itk(file, name->format, extent);
+  }
+  // clang-format on
 } catch (const InputError& error) {
   throw InputError(file.string() + ": " + error.what());
 } catch (const std::bad_alloc&) {
@@ -84,10 +155,13 @@ void require_writable_as(const fs::path& file, const ImageLayout& layout) {
 void write_image(const fs::path& file, const ImageLayout& layout, const StoredLabels& labels) {
   const auto name = parse_image_name(file);
   if (!name) throw OutputError(unknown_ending());
+  ImageLayout placed = layout;
+  if (!placed.nifti) placed.nifti = nifti_geometry_of(layout.frame);
   if (name->format == Format::kNifti) {
-    ImageLayout placed = layout;
-    if (!placed.nifti) placed.nifti = nifti_geometry_of(layout.frame);
-    write_nifti(file, name->ending == ".nii.gz", placed, labels);
+    write_nifti(file, name->ending.ends_with(".gz"), placed, labels);
+  } else if (name->format == Format::kNiftiPair) {
+    const auto [header, data] = pair_for_writing(file, *name);
+    write_nifti(header, name->ending.ends_with(".gz"), placed, labels, data);
   } else if (name->format == Format::kTiff) {
     write_tiff(file, layout.shape, labels);
   } else {

@@ -7,7 +7,17 @@
 
 namespace tileseg {
 
-enum class Format : uint8_t { kNifti, kNrrd, kMetaImage, kGipl, kPng, kBmp, kTiff };
+enum class Format : uint8_t {
+  kNifti,
+  kNrrd,
+  kMetaImage,
+  kGipl,
+  kPng,
+  kBmp,
+  kTiff,
+  kNiftiPair,
+  kDicom
+};
 
 struct ImageName {
   std::string stem;
@@ -15,8 +25,22 @@ struct ImageName {
   Format format;
 };
 
-/// Nothing unless the name ends, in any letter case, as a known format's does.
+/// Nothing unless the name ends, in any letter case, as a known format's does. DICOM is known
+/// by its content instead.
 std::optional<ImageName> parse_image_name(const std::filesystem::path& file);
+
+/// .dcm, .dicom or .ima.
+bool has_dicom_ending(const std::filesystem::path& file);
+
+/// Whether the file is a DICOM image, sound or damaged.
+bool is_dicom_image(const std::filesystem::path& file);
+
+/// Whether there is such a file in the folder, or a few levels below it.
+bool holds_dicom(const std::filesystem::path& folder);
+
+/// The file and, if its header and data lie apart, the other of the two.
+std::vector<std::filesystem::path> files_read_for(const std::filesystem::path& file);
+std::vector<std::filesystem::path> files_written_for(const std::filesystem::path& file);
 
 /// For messages.
 std::string known_endings();
@@ -27,7 +51,7 @@ bool is_picture(Format format);
 /// Whose values a PNG gives, where the two libraries differ.
 enum class PngValues : uint8_t { kScikitImage, kItk };
 
-/// Throws InputError, which starts with the file's name.
+/// `file` may be the folder of a DICOM series. Throws InputError, which starts with its name.
 StoredImage read_image(const std::filesystem::path& file, PngValues png = PngValues::kScikitImage,
                        Extent extent = Extent::kWhole);
 
@@ -41,11 +65,20 @@ void write_image(const std::filesystem::path& file, const ImageLayout& layout,
 // For each library. Their errors do not name the file.
 
 StoredImage read_nifti(const std::filesystem::path& file, Extent extent);
-/// `layout` must have NIfTI geometry.
+/// A .hdr and a .img file, NIfTI or Analyze.
+StoredImage read_nifti_pair(const std::filesystem::path& header_file,
+                            const std::filesystem::path& data_file, Extent extent);
+/// `layout` must have NIfTI geometry. With a `data_file`, the two are written as a pair.
 void write_nifti(const std::filesystem::path& file, bool compressed, const ImageLayout& layout,
-                 const StoredLabels& labels);
+                 const StoredLabels& labels, const std::filesystem::path& data_file = {});
 
-StoredImage read_png(const std::filesystem::path& file, Extent extent);
+StoredImage read_png(const std::filesystem::path& file, Extent extent,
+                     PngValues values = PngValues::kScikitImage);
+
+StoredImage read_nrrd(const std::filesystem::path& file, Extent extent);
+
+/// One file, or a folder that holds one series.
+StoredImage read_dicom(const std::filesystem::path& input, Extent extent);
 
 StoredImage read_tiff(const std::filesystem::path& file, Extent extent);
 /// Throws InputError unless the description fits pages that are the planes of one volume.
@@ -53,9 +86,16 @@ void require_plain_tiff_stack(const std::string& description, int64_t samples, i
 void write_tiff(const std::filesystem::path& file, const Shape& shape, const StoredLabels& labels);
 
 StoredImage read_with_itk(const std::filesystem::path& file, Format format, Extent extent);
-/// Throws InputError if the compressed data of a NRRD or MetaImage file does not give `bytes`.
-void verify_compressed_data(const std::filesystem::path& file, Format format, int64_t bytes);
 void write_with_itk(const std::filesystem::path& file, Format format, const ImageLayout& layout,
                     const StoredLabels& labels);
+
+// For NRRD, MetaImage and GIPL, whose samples take `bytes`.
+
+/// The one file that holds the samples, if there is one.
+std::optional<std::filesystem::path> data_file_of(const std::filesystem::path& file, Format format);
+/// Throws InputError if that file is missing or too small. Reads only the header.
+void require_room_for_data(const std::filesystem::path& file, Format format, int64_t bytes);
+/// Throws InputError if the samples are compressed, and damaged or too few.
+void verify_compressed_data(const std::filesystem::path& file, Format format, int64_t bytes);
 
 }  // namespace tileseg

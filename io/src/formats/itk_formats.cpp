@@ -1,5 +1,7 @@
-// NRRD, MetaImage, GIPL, PNG and BMP, through ITK's untemplated readers and writers.
+// Through ITK's untemplated classes: MetaImage, GIPL and BMP both ways, one DICOM file in, and NRRD
+// and PNG out.
 #include <itkBMPImageIO.h>
+#include <itkGDCMImageIO.h>
 #include <itkGiplImageIO.h>
 #include <itkMetaImageIO.h>
 #include <itkNrrdImageIO.h>
@@ -7,20 +9,14 @@
 
 #include <fstream>
 #include <map>
-#include <mutex>
 
 #include "formats/formats.h"
+#include "formats/itk_session.h"
 #include "tileseg/errors.h"
 #include "vector3.h"
 
 namespace tileseg {
 namespace {
-
-/// ITK's NRRD and MetaImage libraries keep their errors and settings in global variables.
-std::unique_lock<std::mutex> lock_itk() {
-  static std::mutex mutex;
-  return std::unique_lock(mutex);
-}
 
 itk::ImageIOBase::Pointer make_io(Format format) {
   // clang-format off
@@ -29,6 +25,7 @@ itk::ImageIOBase::Pointer make_io(Format format) {
     case Format::kMetaImage: return itk::MetaImageIO::New();
     case Format::kGipl: return itk::GiplImageIO::New();
     case Format::kPng: return itk::PNGImageIO::New();
+    case Format::kDicom: return itk::GDCMImageIO::New();
     default: return itk::BMPImageIO::New();
   }
   // clang-format on
@@ -77,18 +74,22 @@ ImageLayout layout_of(const itk::ImageIOBase& io) {
   return layout;
 }
 
-/// ITK reads past the end of a short GIPL or BMP file without a word.
-void require_whole_file(const std::filesystem::path& file, Format format, int64_t data_bytes) {
-  constexpr int64_t kGiplHeaderBytes = 256;
-  int64_t announced = format == Format::kGipl ? kGiplHeaderBytes + data_bytes : 0;
-  if (format == Format::kBmp) {
-    uint32_t file_bytes = 0;  // follows the mark "BM"
-    std::ifstream(file, std::ios::binary).seekg(2).read(reinterpret_cast<char*>(&file_bytes), 4);
-    announced = file_bytes;
-  }
-  if (std::cmp_less(std::filesystem::file_size(file), announced)) {
-    throw InputError("the file ends before the data that its header announces: it is cut short");
-  }
+/// ITK reads past the end of a short BMP file without a word.
+void require_whole_bitmap(const std::filesystem::path& file, const itk::BMPImageIO& bitmap) {
+  std::ifstream stream(file, std::ios::binary);
+  const auto field = [&](int offset, int bytes) -> int64_t {
+    uint32_t value = 0;
+    stream.seekg(offset).read(reinterpret_cast<char*>(&value), bytes);
+    return value;
+  };
+  const auto size = static_cast<int64_t>(std::filesystem::file_size(file));
+  require_room(size, Packing::kRaw, field(2, 4));
+  constexpr int kRunLengths = 1;
+  constexpr int kOldHeaderBytes = 12;
+  const int64_t bits = field(field(14, 4) == kOldHeaderBytes ? 24 : 28, 2);
+  require_room(size - field(10, 4),
+               bitmap.GetBMPCompression() == kRunLengths ? Packing::kDeflate : Packing::kRaw,
+               static_cast<int64_t>(bitmap.GetImageSizeInPixels()) * bits / 8);
 }
 
 /// ITK expands every palette to colours, and takes a pixel's unused fourth byte for alpha. For
@@ -107,13 +108,12 @@ int64_t bitmap_channels(const itk::BMPImageIO& bitmap) {
 }  // namespace
 
 StoredImage read_with_itk(const std::filesystem::path& file, Format format, Extent extent) try {
-  const auto lock = lock_itk();
+  const ItkSession session;
   const itk::ImageIOBase::Pointer io = make_io(format);
   io->SetFileName(file);
   io->ReadImageInformation();
   const unsigned axes = io->GetNumberOfDimensions();
-  if (axes < 2 || axes > 4)
-    throw InputError("it has " + std::to_string(axes) + " axes, not 2, 3 or 4");
+  require_image_axes(axes);
   const auto volumes = static_cast<int64_t>(axes == 4 ? io->GetDimensions(3) : 1);
   const int64_t components = io->GetNumberOfComponents();
   if (volumes > 1 && components > 1)
@@ -126,22 +126,23 @@ StoredImage read_with_itk(const std::filesystem::path& file, Format format, Exte
 
   const SampleCoding coding{.type = sample_type(io->GetComponentType()), .step = components};
   const int64_t size = sample_bytes(coding.type);
-  // The samples, and as much again if ITK holds them compressed.
-  image.buffer_bytes_per_value = 2 * size;
+  if (bitmap != nullptr && image.channels == 4) image.opaque_alpha = 255;
+  image.has_orientation = bitmap == nullptr && format != Format::kGipl;
+  // The samples, and as much again if ITK holds them compressed. GDCM holds two more copies.
+  image.buffer_bytes_per_value = (format == Format::kDicom ? 4 : 2) * size;
+  const int64_t voxels = image.value_count() / image.channels;
+  const int64_t bytes = volumes * voxels * components * size;
+  const bool has_data_section = format == Format::kMetaImage || format == Format::kGipl;
+  if (bitmap != nullptr) require_whole_bitmap(file, *bitmap);
+  if (has_data_section) require_room_for_data(file, format, bytes);
   if (!image.allocate(extent)) return image;
-  const int64_t voxels = voxel_count(image.layout.shape);
-  Buffer<char> samples(volumes * voxels * components * size);
-  require_whole_file(file, format, samples.size());
-  if (format == Format::kNrrd || format == Format::kMetaImage)
-    verify_compressed_data(file, format, samples.size());
+  if (has_data_section) verify_compressed_data(file, format, bytes);
+  Buffer<char> samples(bytes);
   select_whole_image(*io);
   io->Read(samples.data());
   for (int64_t channel = 0; channel < image.channels; ++channel) {
     decode_samples(&samples[channel * (components > 1 ? 1 : voxels) * size], coding,
                    std::span(&image.voxels[channel * voxels], voxels));
-  }
-  if (is_picture(format) && (image.channels == 2 || image.channels == 4)) {
-    image.opaque_alpha = size == 1 ? 255 : 65535;
   }
   return image;
 } catch (const itk::ExceptionObject& error) {
@@ -149,13 +150,19 @@ StoredImage read_with_itk(const std::filesystem::path& file, Format format, Exte
   throw InputError(format == Format::kMetaImage
                        ? "its header is damaged, or its data is missing or cut short"
                        : "it cannot be read: " + describe(error));
+} catch (const InputError&) {
+  throw;
+} catch (const std::bad_alloc&) {
+  throw;
+} catch (...) {  // GDCM and MetaIO throw types of their own, and strings
+  throw InputError("it is damaged");
 }
 
 void write_with_itk(const std::filesystem::path& file, Format format, const ImageLayout& layout,
                     const StoredLabels& labels) try {
   if (format == Format::kBmp && labels.wide)
     throw OutputError("a BMP file cannot hold labels from 255 on");
-  const auto lock = lock_itk();
+  const ItkSession session;
   const itk::ImageIOBase::Pointer io = make_io(format);
   const int axes = is_picture(format) ? 2 : layout.frame.dimensions;
   io->SetNumberOfDimensions(axes);

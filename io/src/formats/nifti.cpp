@@ -1,11 +1,12 @@
-// Single-file NIfTI-1 and NIfTI-2. The header is handled here because ITK rejects NIfTI-2 and
-// sheared sforms, and pads a truncated file with zeros.
+// NIfTI-1, NIfTI-2 and Analyze, from which NIfTI-1 took its header. That is handled here because
+// ITK rejects NIfTI-2 and sheared sforms, and pads a truncated file with zeros.
 #include <zlib.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <cmath>
 #include <cstring>
+#include <fstream>
 #include <limits>
 #include <map>
 #include <memory>
@@ -13,6 +14,7 @@
 
 #include "formats/formats.h"
 #include "formats/nifti_geometry.h"
+#include "input_text.h"
 #include "tileseg/errors.h"
 
 namespace tileseg {
@@ -64,6 +66,8 @@ constexpr std::array<HeaderLayout, 2> kVersions{{
 }};
 constexpr HeaderField kHeaderSize{0, 4};
 constexpr int kExtensionFlagBytes = 4;
+constexpr int kRgbCode = 128;
+constexpr int kRgbaCode = 2304;
 
 class Header {
  public:
@@ -100,6 +104,7 @@ class Header {
 
   std::array<char, 544> bytes{};
   bool swapped = false;
+  bool analyze = false;  ///< If so, the bytes of the units and of both forms mean other things.
 
  private:
   static std::variant<uint8_t, int16_t, int32_t, int64_t, float, double> type_of(
@@ -120,9 +125,15 @@ class Header {
 /// zlib reads plain and gzipped files alike.
 class Reader {
  public:
-  explicit Reader(const std::filesystem::path& file) : file_(gzopen(file.c_str(), "rbe"), gzclose) {
-    if (!file_) throw InputError(std::generic_category().message(errno));
-    gzbuffer(file_.get(), kChunkBytes / 2);
+  explicit Reader(const std::filesystem::path& file, bool surely_plain = false)
+      : file_(surely_plain ? nullptr : gzopen(file.c_str(), "rbe"), gzclose) {
+    if (surely_plain) plain_.open(file, std::ios::binary);
+    if (!file_ && !plain_.is_open()) throw InputError(std::generic_category().message(errno));
+    if (file_) gzbuffer(file_.get(), kChunkBytes / 2);
+  }
+
+  Packing packing() const {
+    return !file_ || gzdirect(file_.get()) != 0 ? Packing::kRaw : Packing::kDeflate;
   }
 
   void read(char* target, int64_t count) {
@@ -132,6 +143,7 @@ class Reader {
   }
 
   int64_t read_up_to(char* target, int64_t count) {
+    if (!file_) return plain_.read(target, count).gcount();
     const int64_t got = gzread(file_.get(), target, static_cast<unsigned>(count));
     int status = Z_OK;
     gzerror(file_.get(), &status);
@@ -144,21 +156,24 @@ class Reader {
 
  private:
   std::unique_ptr<gzFile_s, int (*)(gzFile)> file_;
+  std::ifstream plain_;
 };
 
-const HeaderLayout& read_header(Reader& reader, Header& header) {
+const HeaderLayout& read_header(Reader& reader, Header& header, bool paired) {
   reader.read(header.bytes.data(), kHeaderSize.size);
   for (const bool swapped : {false, true}) {
     header.swapped = swapped;
     for (const HeaderLayout& layout : kVersions) {
       if (header.get(kHeaderSize) != layout.size) continue;
       reader.read(&header.bytes[kHeaderSize.size], layout.size - kHeaderSize.size);
-      if (std::string_view(&header.bytes[layout.magic_offset], 3) == layout.magic.substr(0, 3))
-        return layout;
+      const std::string_view magic(&header.bytes[layout.magic_offset], 3);
+      const bool single = magic == layout.magic.substr(0, 3);
+      header.analyze = !single && !magic.starts_with("ni") && &layout == kVersions.data();
+      if (single || paired) return layout;
       throw InputError("its header lacks the mark of a single-file NIfTI");
     }
   }
-  throw InputError("it does not start with a NIfTI header");
+  throw InputError("it does not start with a NIfTI or Analyze header");
 }
 
 SampleType sample_type(int code) {
@@ -168,31 +183,38 @@ SampleType sample_type(int code) {
                                         {512, SampleType::kUint16}, {768, SampleType::kUint32},
                                         {1024, SampleType::kInt64}, {1280, SampleType::kUint64}};
   if (types.contains(code)) return types.at(code);
+  if (code == kRgbCode || code == kRgbaCode) return SampleType::kUint8;
   throw InputError("its NIfTI datatype " + std::to_string(code) +
-                   " is not a plain number (colour and complex voxels are not supported)");
+                   " is not supported (complex, 1-bit and 128-bit voxels are not)");
 }
 
-void read_geometry(const Header& header, const HeaderLayout& fields, StoredImage& image) {
-  const double axes = header.get(fields.dim);
-  if (axes < 2 || axes > 7) {
-    throw InputError("it has " + std::to_string(static_cast<int64_t>(axes)) +
-                     " axes, so it is no image");
-  }
+/// Returns the number of spatial axes.
+int read_shape(const Header& header, const HeaderLayout& fields, StoredImage& image) {
+  const auto axes = static_cast<int64_t>(std::clamp(header.get(fields.dim), -1e15, 1e15));
+  require_image_axes(axes, 7);
   std::array<int64_t, 7> sizes{1, 1, 1, 1, 1, 1, 1};
   for (int axis = 0; axis < axes; ++axis) {
     sizes[axis] = static_cast<int64_t>(std::clamp(header.get(fields.dim, axis + 1), 0.0, 1e15));
-    if (axis > 3 && sizes[axis] != 1) throw InputError("it has more than four axes");
+    if (axis < 3 || sizes[axis] == 1) continue;
+    // Channels lie on the fourth axis or, as ITK writes vectors, on the fifth.
+    if (image.channels != 1)
+      throw InputError("it is a series of images with several values per voxel");
+    image.channels = sizes[axis];
   }
   image.layout.shape = {sizes[2], sizes[1], sizes[0]};
-  image.channels = sizes[3];
+  return static_cast<int>(std::min<int64_t>(axes, 3));
+}
 
-  NiftiGeometry geometry{.dimensions = std::min(static_cast<int>(axes), 3),
+void read_geometry(const Header& header, const HeaderLayout& fields, StoredImage& image) {
+  NiftiGeometry geometry{.dimensions = read_shape(header, fields, image),
                          .units = static_cast<int>(header.get(fields.units)),
                          .qform_code = static_cast<int>(header.get(fields.form_codes, 0)),
                          .sform_code = static_cast<int>(header.get(fields.form_codes, 1))};
-  header.get_all(fields.pixdim, geometry.pixdim);
   header.get_all(fields.qform, geometry.qform);
   header.get_all(fields.sform, geometry.sform);
+  if (header.analyze) geometry = {.dimensions = geometry.dimensions};
+  header.get_all(fields.pixdim, geometry.pixdim);
+  image.has_orientation = geometry.qform_code > 0 || geometry.sform_code > 0;
   image.layout.nifti = geometry;
   image.layout.frame = itk_frame(geometry);
   if (forms_disagree(geometry)) {
@@ -210,51 +232,95 @@ void read_geometry(const Header& header, const HeaderLayout& fields, StoredImage
 }
 
 SampleCoding read_coding(const Header& header, const HeaderLayout& fields, StoredImage& image) {
-  SampleCoding coding{sample_type(static_cast<int>(header.get(fields.datatype))), header.swapped};
+  const auto code = static_cast<int>(header.get(fields.datatype));
+  SampleCoding coding{sample_type(code), header.swapped};
+  if (code == kRgbCode || code == kRgbaCode) {
+    if (image.channels != 1) throw InputError("it is a series of colour images");
+    image.channels = coding.step = code == kRgbCode ? 3 : 4;
+    if (code == kRgbaCode) image.opaque_alpha = 255;
+    return coding;
+  }
   const double slope = header.get(fields.scaling, 0);
   const double intercept =
       std::isfinite(header.get(fields.scaling, 1)) ? header.get(fields.scaling, 1) : 0;
   if (std::isfinite(slope) && slope != 0) {
     coding.slope = slope;
     coding.intercept = intercept;
-  } else {
+  } else if (!header.analyze) {
     image.itk_only_intercept = static_cast<float>(intercept);
   }
   return coding;
 }
 
-}  // namespace
-
-StoredImage read_nifti(const std::filesystem::path& file, Extent extent) {
-  Reader reader(file);
-  Header header;
-  const HeaderLayout& fields = read_header(reader, header);
-  StoredImage image;
-  read_geometry(header, fields, image);
-  const SampleCoding coding = read_coding(header, fields, image);
-  if (!image.allocate(extent)) return image;
-
+void read_values(Reader& reader, int64_t gap, const SampleCoding& coding, StoredImage& image) {
   Buffer<char> chunk(kChunkBytes);
-  // Some writers leave the offset at 0; their data follows the header.
-  const double offset = header.get(fields.vox_offset);
-  if (std::isnan(offset) || offset > 1e12) throw InputError("its header's vox_offset is damaged");
-  int64_t gap =
-      offset < fields.size ? kExtensionFlagBytes : static_cast<int64_t>(offset) - fields.size;
   for (; gap > 0; gap -= kChunkBytes) reader.read(chunk.data(), std::min(gap, kChunkBytes));
-
-  const int64_t chunk_samples = kChunkBytes / sample_bytes(coding.type);
-  for (int64_t first = 0; first < image.voxels.size(); first += chunk_samples) {
-    const int64_t count = std::min(chunk_samples, image.voxels.size() - first);
-    reader.read(chunk.data(), count * sample_bytes(coding.type));
-    decode_samples(chunk.data(), coding, std::span(&image.voxels[first], count));
+  // A group is one sample, or the colours of one voxel.
+  const int64_t groups = image.voxels.size() / coding.step;
+  const int64_t group_bytes = sample_bytes(coding.type) * coding.step;
+  for (int64_t first = 0; first < groups; first += kChunkBytes / group_bytes) {
+    const int64_t count = std::min(kChunkBytes / group_bytes, groups - first);
+    reader.read(chunk.data(), count * group_bytes);
+    for (int64_t colour = 0; colour < coding.step; ++colour) {
+      decode_samples(&chunk[colour], coding,
+                     std::span(&image.voxels[colour * groups + first], count));
+    }
   }
   // Reaching the end makes zlib compare the checksum.
   reader.read_up_to(chunk.data(), kChunkBytes);
+}
+
+StoredImage read_files(const std::filesystem::path& header_file,
+                       const std::filesystem::path& data_file, Extent extent) {
+  const bool paired = header_file != data_file;
+  Reader reader(header_file);
+  Header header;
+  const HeaderLayout& fields = read_header(reader, header, paired);
+  StoredImage image;
+  read_geometry(header, fields, image);
+  const SampleCoding coding = read_coding(header, fields, image);
+  const int64_t bytes = image.value_count() * sample_bytes(coding.type);
+
+  const double offset = header.get(fields.vox_offset);
+  if (std::isnan(offset) || offset > kMostSurplusBytes)
+    throw InputError("its header's vox_offset is damaged");
+  auto start = static_cast<int64_t>(std::max(offset, 0.0));
+  // Some writers leave the offset at 0; their data follows the header.
+  if (!paired && start < fields.size) start = fields.size + kExtensionFlagBytes;
+  // A plain .img file has no header, so its first voxels can spell the mark of gzip.
+  if (paired) reader = Reader(data_file, !lower_case(data_file).ends_with(".gz"));
+  require_room(static_cast<int64_t>(std::filesystem::file_size(data_file)), reader.packing(),
+               start + bytes);
+  if (image.allocate(extent))
+    read_values(reader, paired ? start : start - fields.size, coding, image);
   return image;
 }
 
+/// Labels are long runs, for which run-length matching ("R") is the fastest; "T" is no gzip.
+void write_parts(const std::filesystem::path& file, bool compressed,
+                 std::initializer_list<std::span<const char>> parts) {
+  gzFile stream = gzopen(file.c_str(), compressed ? "wbe1R" : "wbeT");
+  if (stream == nullptr) throw OutputError(std::generic_category().message(errno));
+  const bool written = std::ranges::all_of(parts, [&](std::span<const char> part) {
+    return gzfwrite(part.data(), part.size(), 1, stream) == 1;
+  });
+  if (gzclose(stream) != Z_OK || !written)
+    throw OutputError(std::generic_category().message(errno));
+}
+
+}  // namespace
+
+StoredImage read_nifti(const std::filesystem::path& file, Extent extent) {
+  return read_files(file, file, extent);
+}
+
+StoredImage read_nifti_pair(const std::filesystem::path& header_file,
+                            const std::filesystem::path& data_file, Extent extent) {
+  return read_files(header_file, data_file, extent);
+}
+
 void write_nifti(const std::filesystem::path& file, bool compressed, const ImageLayout& layout,
-                 const StoredLabels& labels) {
+                 const StoredLabels& labels, const std::filesystem::path& data_file) {
   constexpr int kUint8Code = 2;
   constexpr int kUint16Code = 512;
   const NiftiGeometry geometry = layout.nifti.value_or(NiftiGeometry());
@@ -264,6 +330,7 @@ void write_nifti(const std::filesystem::path& file, bool compressed, const Image
   Header header;
   header.set(kHeaderSize, fields.size);
   std::ranges::copy(fields.magic, &header.bytes[fields.magic_offset]);
+  if (!data_file.empty()) header.bytes[fields.magic_offset + 1] = 'i';
   header.set(fields.datatype, labels.wide ? kUint16Code : kUint8Code);
   header.set(fields.bitpix, labels.wide ? 16 : 8);
   header.set(fields.dim, geometry.dimensions);
@@ -272,7 +339,7 @@ void write_nifti(const std::filesystem::path& file, bool compressed, const Image
     header.set(fields.pixdim, 1, axis + 1);
   }
   header.set_all(fields.pixdim, geometry.pixdim);
-  header.set(fields.vox_offset, header_bytes);
+  header.set(fields.vox_offset, data_file.empty() ? header_bytes : 0);
   header.set(fields.scaling, 1);
   header.set(fields.units, geometry.units & 0xFF);
   header.set(fields.form_codes, geometry.qform_code, 0);
@@ -280,13 +347,13 @@ void write_nifti(const std::filesystem::path& file, bool compressed, const Image
   header.set_all(fields.qform, geometry.qform);
   header.set_all(fields.sform, geometry.sform);
 
-  // Labels are long runs, for which run-length matching ("R") is the fastest; "T" is no gzip.
-  gzFile stream = gzopen(file.c_str(), compressed ? "wbe1R" : "wbeT");
-  if (stream == nullptr) throw OutputError(std::generic_category().message(errno));
-  const bool written = gzfwrite(header.bytes.data(), header_bytes, 1, stream) == 1 &&
-                       gzfwrite(labels.bytes.data(), labels.bytes.size(), 1, stream) == 1;
-  if (gzclose(stream) != Z_OK || !written)
-    throw OutputError(std::generic_category().message(errno));
+  const std::span<const char> head(header.bytes.data(), header_bytes);
+  if (data_file.empty()) {
+    write_parts(file, compressed, {head, labels.bytes});
+  } else {
+    write_parts(file, compressed, {head});
+    write_parts(data_file, compressed, {labels.bytes});
+  }
 }
 
 }  // namespace tileseg

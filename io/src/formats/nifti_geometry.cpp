@@ -140,7 +140,9 @@ bool forms_disagree(const NiftiGeometry& geometry) {
   for (int axis = 0; axis < geometry.dimensions; ++axis) {
     if (distance(qform.directions[axis], sform.directions[axis]) > kVisible) return true;
   }
-  return sform_contradicts_pixdim(geometry);
+  constexpr double kVisibleShift = 0.1;  // of a voxel
+  return distance(qform.origin, sform.origin) > kVisibleShift * std::ranges::min(qform.spacing) ||
+         sform_contradicts_pixdim(geometry);
 }
 
 std::array<double, 12> ras_affine(const Frame& frame) {

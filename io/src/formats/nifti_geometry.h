@@ -16,7 +16,7 @@ Frame nibabel_frame(const NiftiGeometry& geometry, const Shape& shape);
 /// nibabel's `get_zooms`: pixdim in the header's unit.
 Vector3 nibabel_zooms(const NiftiGeometry& geometry);
 
-/// Whether there are both a qform and an sform, and their axes differ visibly.
+/// Whether there are both a qform and an sform, and their axes or origins differ visibly.
 bool forms_disagree(const NiftiGeometry& geometry);
 
 bool sform_contradicts_pixdim(const NiftiGeometry& geometry);

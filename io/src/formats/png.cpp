@@ -1,5 +1,5 @@
-// PNG with the values that scikit-image gives nnU-Net. ITK's differ for 1-bit pictures, 16-bit
-// colour, and the sBIT and tRNS chunks.
+// PNG with the values that scikit-image or ITK gives nnU-Net. They differ for 1-bit pictures,
+// 16-bit colour, and the sBIT and tRNS chunks. ITK's own reader lets libpng print its complaints.
 #include <png.h>
 
 #include <cerrno>
@@ -27,7 +27,7 @@ struct Decoder {
   png_infop info = png_create_info_struct(png);
 };
 
-void choose_conversions(const Decoder& decoder) {
+void convert_as_scikit_image(const Decoder& decoder) {
   const int type = png_get_color_type(decoder.png, decoder.info);
   const int bits = png_get_bit_depth(decoder.png, decoder.info);
   if (type == PNG_COLOR_TYPE_PALETTE) {
@@ -40,28 +40,43 @@ void choose_conversions(const Decoder& decoder) {
   } else if (bits < 8) {
     png_set_expand_gray_1_2_4_to_8(decoder.png);
   }
-  png_set_interlace_handling(decoder.png);
-  png_read_update_info(decoder.png, decoder.info);
+}
+
+void convert_as_itk(const Decoder& decoder) {
+  png_set_expand(decoder.png);
+  if (png_color_8p significant = nullptr;
+      png_get_sBIT(decoder.png, decoder.info, &significant) != 0)
+    png_set_shift(decoder.png, significant);
 }
 
 }  // namespace
 
-StoredImage read_png(const std::filesystem::path& file, Extent extent) {
+StoredImage read_png(const std::filesystem::path& file, Extent extent, PngValues values) {
   const std::unique_ptr<FILE, int (*)(FILE*)> stream(std::fopen(file.c_str(), "rbe"), std::fclose);
   if (!stream) throw InputError(std::generic_category().message(errno));
   const Decoder decoder;
   if (decoder.info == nullptr) throw std::bad_alloc();
   png_init_io(decoder.png, stream.get());
   png_read_info(decoder.png, decoder.info);
-  choose_conversions(decoder);
+  const auto row_bytes = static_cast<int64_t>(png_get_rowbytes(decoder.png, decoder.info));
+  (values == PngValues::kItk ? convert_as_itk : convert_as_scikit_image)(decoder);
+  png_set_interlace_handling(decoder.png);
+  png_read_update_info(decoder.png, decoder.info);
 
   const int64_t height = png_get_image_height(decoder.png, decoder.info);
   const int64_t width = png_get_image_width(decoder.png, decoder.info);
   StoredImage image{.layout = {{1, height, width}, {.dimensions = 2}, {}},
                     .channels = png_get_channels(decoder.png, decoder.info)};
-  image.buffer_bytes_per_value = 2;
-  if (!image.allocate(extent)) return image;
+  Vector3& spacing = image.layout.frame.spacing;
+  if (int unit = 0; values == PngValues::kItk)
+    png_get_sCAL(decoder.png, decoder.info, &unit, spacing.data(), &spacing[1]);
   const bool wide = png_get_bit_depth(decoder.png, decoder.info) == 16;
+  if (image.channels % 2 == 0) image.opaque_alpha = wide ? 65535 : 255;
+  image.has_orientation = false;
+  image.buffer_bytes_per_value = 2;
+  require_room(static_cast<int64_t>(std::filesystem::file_size(file)), Packing::kDeflate,
+               height * row_bytes);
+  if (!image.allocate(extent)) return image;
   const SampleCoding coding{wide ? SampleType::kUint16 : SampleType::kUint8, wide, image.channels};
   const int64_t size = sample_bytes(coding.type);
   Buffer<char> samples(image.voxels.size() * size);
@@ -74,7 +89,6 @@ StoredImage read_png(const std::filesystem::path& file, Extent extent) {
     decode_samples(&samples[channel * size], coding,
                    std::span(&image.voxels[channel * height * width], height * width));
   }
-  if (image.channels % 2 == 0) image.opaque_alpha = 255;
   return image;
 }
 

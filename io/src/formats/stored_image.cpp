@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstring>
 
+#include "input_text.h"
 #include "tileseg/errors.h"
 
 namespace tileseg {
@@ -52,16 +53,35 @@ void decode(const char* samples, const SampleCoding coding, std::span<float> val
 
 }  // namespace
 
-bool StoredImage::allocate(Extent extent) {
+int64_t StoredImage::value_count() const {
   auto count = static_cast<double>(channels);
   for (const int64_t size : layout.shape) count *= static_cast<double>(std::max<int64_t>(size, 0));
   if (count < 1 || count > kMostValues) {
     throw InputError("its header gives " + to_string(layout.shape) + " voxels in " +
-                     std::to_string(channels) +
-                     " channels; from 1 to 16 billion values can be read");
+                     counted(channels, "channel") + "; from 1 to 16 billion values can be read");
   }
-  if (extent == Extent::kWhole) voxels = Buffer<float>(channels * voxel_count(layout.shape));
+  return channels * voxel_count(layout.shape);
+}
+
+bool StoredImage::allocate(Extent extent) {
+  const int64_t count = value_count();
+  if (extent == Extent::kWhole) voxels = Buffer<float>(count);
   return extent == Extent::kWhole;
+}
+
+void require_room(int64_t file_bytes, Packing packing, int64_t data_bytes) {
+  // A digit can stand for a double, and two bits of a deflate stream for 258 bytes.
+  constexpr std::array<int64_t, 3> kBestRatios{1, 8, 1032};
+  if (file_bytes < data_bytes / kBestRatios[static_cast<size_t>(packing)]) {
+    throw InputError("the file is too small for the " + std::to_string(data_bytes) +
+                     " bytes that its header announces: it is cut short");
+  }
+}
+
+void require_image_axes(int64_t axes, int64_t most) {
+  if (axes >= 2 && axes <= most) return;
+  throw InputError("it has " + counted(axes, "dimension") +
+                   ", but an image has 2 or 3, and one more for channels");
 }
 
 int64_t sample_bytes(SampleType type) {

@@ -50,15 +50,31 @@ struct StoredImage {
   bool channels_are_planes = false;
   /// What ITK adds to every value and nibabel does not: an intercept beside a slope of 0.
   float itk_only_intercept = 0;
+  /// False if the file does not say how its axes lie in the world, so that the frame's are assumed.
+  bool has_orientation = true;
   std::vector<std::string> warnings;
 
   /// Beside `voxels`, while the file is read.
   int64_t buffer_bytes_per_value = 0;
 
-  /// Allocates `voxels` if they are to be read, and returns whether they are. Throws InputError
-  /// for an empty image, or one past the limit.
+  /// Over all channels. Throws InputError for an empty image, or one past the limit.
+  int64_t value_count() const;
+  /// Allocates `voxels` if they are to be read, and returns whether they are. Throws as
+  /// value_count() does.
   bool allocate(Extent extent);
 };
+
+/// How much a compressed file may unpack to beside its voxels.
+constexpr int64_t kMostSurplusBytes = int64_t{64} << 20U;
+
+enum class Packing : uint8_t { kRaw, kText, kDeflate };
+
+/// Throws InputError if `file_bytes` are too few to hold `data_bytes` of samples, however well
+/// those pack. That refuses a small file with a huge header before any memory is taken.
+void require_room(int64_t file_bytes, Packing packing, int64_t data_bytes);
+
+/// Throws InputError unless an image can have so many axes.
+void require_image_axes(int64_t axes, int64_t most = 4);
 
 enum class SampleType : uint8_t {
   kUint8,

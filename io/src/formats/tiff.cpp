@@ -85,6 +85,17 @@ SampleType sample_type(const Page& page) {
                    std::to_string(page.sample_format) + " are not supported");
 }
 
+/// In mm, as ITK reads it from the resolution.
+Vector3 pixel_spacing(const Tiff& tiff) {
+  uint16_t unit = RESUNIT_NONE;
+  TIFFGetField(tiff.get(), TIFFTAG_RESOLUTIONUNIT, &unit);
+  const double x = tiff.field<float>(TIFFTAG_XRESOLUTION);
+  const double y = tiff.field<float>(TIFFTAG_YRESOLUTION);
+  if (x <= 0 || y <= 0 || (unit != RESUNIT_INCH && unit != RESUNIT_CENTIMETER)) return {1, 1, 1};
+  const double millimetres = unit == RESUNIT_INCH ? 25.4 : 10;
+  return {millimetres / x, millimetres / y, 1};
+}
+
 /// The offsets of the pages that hold the image, without thumbnails.
 std::vector<uint64_t> image_pages(const Tiff& tiff) {
   const Page first = current_page(tiff);
@@ -150,23 +161,29 @@ StoredImage read_tiff(const std::filesystem::path& file, Extent extent) {
   const std::string description = text == nullptr ? "" : text;
   if (tiff.field<uint32_t>(TIFFTAG_IMAGEDEPTH) > 1)
     throw InputError("TIFF pages with a depth are not supported");
+  const Vector3 spacing = pixel_spacing(tiff);
   const std::vector<uint64_t> pages = image_pages(tiff);
   require_plain_tiff_stack(description, page.samples, std::ssize(pages));
 
   StoredImage image{.layout = {{std::ssize(pages), page.height, page.width},
-                               {.dimensions = pages.size() > 1 ? 3 : 2},
+                               {.dimensions = pages.size() > 1 ? 3 : 2, .spacing = spacing},
                                {}},
                     .channels = page.samples};
   image.channels_are_planes = tiff.field<uint16_t>(TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE;
+  if ((page.samples == 2 || page.samples == 4) && page.bits <= 16) {
+    image.opaque_alpha = page.bits == 8 ? 255 : 65535;
+  }
+  image.has_orientation = false;
+  if (tiff.field<uint16_t>(TIFFTAG_COMPRESSION) == COMPRESSION_NONE) {
+    require_room(static_cast<int64_t>(std::filesystem::file_size(file)), Packing::kRaw,
+                 image.value_count() * page.bits / 8);
+  }
   // A page may be one strip, which is held both compressed and decoded.
   image.buffer_bytes_per_value = 1 + page.bits / 4 / std::ssize(pages);
   if (!image.allocate(extent)) return image;
   for (int64_t z = 0; z < std::ssize(pages); ++z) {
     tiff.require<InputError>(TIFFSetSubDirectory(tiff.get(), pages[z]) != 0);
     read_page(tiff, z, image);
-  }
-  if ((page.samples == 2 || page.samples == 4) && page.bits <= 16) {
-    image.opaque_alpha = page.bits == 8 ? 255 : 65535;
   }
   return image;
 }

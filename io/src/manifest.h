@@ -1,0 +1,14 @@
+// A table of cases: cases.csv or cases.tsv.
+#pragma once
+
+#include "cases.h"
+
+namespace tileseg {
+
+bool is_manifest(const std::filesystem::path& file);
+
+/// The rows' cases, in the file's order and without outputs. A row with a fault gives a case with
+/// a problem. Throws InputError, naming the file, if the table itself is unclear.
+std::vector<Case> read_manifest(const std::filesystem::path& file, const ModelFolder& model);
+
+}  // namespace tileseg

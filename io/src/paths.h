@@ -1,0 +1,47 @@
+// Questions to the file system. What cannot be reached counts as absent.
+#pragma once
+
+#include <algorithm>
+#include <filesystem>
+#include <vector>
+
+#include "tileseg/errors.h"
+
+namespace tileseg {
+
+inline bool is_present(const std::filesystem::path& path) {
+  std::error_code unreadable;
+  return std::filesystem::exists(path, unreadable);
+}
+
+inline bool is_file(const std::filesystem::path& path) {
+  std::error_code unreadable;
+  return std::filesystem::is_regular_file(path, unreadable);
+}
+
+inline bool is_folder(const std::filesystem::path& path) {
+  std::error_code unreadable;
+  return std::filesystem::is_directory(path, unreadable);
+}
+
+struct FolderEntries {
+  std::vector<std::filesystem::path> files;  ///< With broken links, so that they are reported.
+  std::vector<std::filesystem::path> folders;
+};
+
+/// Sorted, and without hidden entries, pipes and devices. Throws InputError.
+inline FolderEntries list_folder(const std::filesystem::path& folder) {
+  FolderEntries entries;
+  std::error_code error;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
+    std::error_code broken;
+    if (entry.path().filename().string().starts_with('.') || entry.is_other(broken)) continue;
+    (entry.is_directory(broken) ? entries.folders : entries.files).push_back(entry.path());
+  }
+  if (error) throw InputError(folder.string() + ": " + error.message());
+  std::ranges::sort(entries.files);
+  std::ranges::sort(entries.folders);
+  return entries;
+}
+
+}  // namespace tileseg

@@ -59,6 +59,20 @@ std::optional<size_t> find_column(const Row& header, std::span<const std::string
   return std::nullopt;
 }
 
+/// A stray quotation mark, as in 5", would make one cell of the rows that follow it.
+void require_sound_quotes(const std::string& text) {
+  bool quoted = false;
+  char before = '\n';
+  for (const char letter : text) {
+    if (letter == '"' && !quoted &&
+        std::string_view(",;\t\n\"").find(before) == std::string_view::npos)
+      throw InputError("a quotation mark stands within a cell that is not quoted");
+    quoted = quoted != (letter == '"');
+    if (letter != ' ') before = letter;
+  }
+  if (quoted) throw InputError("a quotation mark is not closed");
+}
+
 /// With a line feed after every line.
 std::string read_text(const fs::path& file) {
   std::ifstream stream(file, std::ios::binary);
@@ -74,7 +88,7 @@ std::string read_text(const fs::path& file) {
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
   if (text.find('\0') != std::string::npos)
     throw InputError("it is not UTF-8 text; save it as \"CSV UTF-8\"");
-  if (std::ranges::count(text, '"') % 2 != 0) throw InputError("a quotation mark is not closed");
+  require_sound_quotes(text);
   return text;
 }
 
@@ -94,22 +108,25 @@ std::vector<Row> split_rows(const std::string& text, char separator) {
   return rows;
 }
 
+/// As heading_key() spells them; empty where dataset.json does not say.
+std::vector<std::string> channel_names(const ModelFolder& model) {
+  const auto dataset =
+      nlohmann::json::parse(model.dataset_json, nullptr, /*allow_exceptions=*/false);
+  std::vector<std::string> names(model.model.pipeline().channels.size());
+  for (size_t channel = 0; channel < names.size(); ++channel) {
+    for (const char* field : {"/channel_names/", "/modality/"}) {
+      const nlohmann::json::json_pointer name(field + std::to_string(channel));
+      if (dataset.contains(name) && dataset[name].is_string())
+        names[channel] = heading_key(dataset[name]);
+    }
+  }
+  return names;
+}
+
 class Manifest {
  public:
   Manifest(fs::path file, const ModelFolder& model)
-      : file_(std::move(file)), channel_keys_(model.model.pipeline().channels.size()) {
-    const auto dataset = nlohmann::json::parse(model.dataset_json, nullptr, false);
-    for (size_t channel = 0; channel < channel_keys_.size(); ++channel) {
-      const std::string number = std::to_string(channel);
-      std::vector<std::string>& keys = channel_keys_[channel];
-      keys = {"channel" + number, "image" + number, heading_key(channel_suffix(channel))};
-      for (const char* field : {"/channel_names/", "/modality/"}) {
-        const nlohmann::json::json_pointer name(field + number);
-        if (dataset.contains(name) && dataset[name].is_string())
-          keys.push_back(heading_key(dataset[name]));
-      }
-    }
-  }
+      : file_(std::move(file)), channel_names_(channel_names(model)) {}
 
   std::vector<Case> cases() const {
     std::vector<Row> rows = split(read_text(file_));
@@ -157,9 +174,12 @@ class Manifest {
   }
 
   std::optional<size_t> channel_column(const Row& header, size_t channel) const {
-    const std::vector<std::string_view> keys(channel_keys_[channel].begin(),
-                                             channel_keys_[channel].end());
-    return find_column(header, keys);
+    const std::string number = std::to_string(channel);
+    for (const std::string& key : {"channel" + number, "image" + number,
+                                   channel_suffix(channel).substr(1), channel_names_[channel]}) {
+      if (const auto column = find_column(header, key); column && !key.empty()) return column;
+    }
+    return std::nullopt;
   }
 
   /// Removes the header and the titles above it. The result is empty if there is no header.
@@ -187,7 +207,7 @@ class Manifest {
   /// The columns that are headed as the model's channels, if every channel has one of its own.
   std::vector<size_t> headed_channels(const Row& header) const {
     std::vector<size_t> columns;
-    for (size_t channel = 0; channel < channel_keys_.size(); ++channel) {
+    for (size_t channel = 0; channel < channel_names_.size(); ++channel) {
       const auto column = channel_column(header, channel);
       if (!column || std::ranges::count(columns, *column) > 0) return {};
       columns.push_back(*column);
@@ -214,8 +234,22 @@ class Manifest {
     return {columns.begin(), columns.end()};
   }
 
+  /// Where only some headings are the model's, they must agree with the columns' order.
+  void require_headed_in_place(const Row& header, const std::vector<size_t>& columns) const {
+    for (size_t channel = 0; channel < columns.size(); ++channel) {
+      const std::string& name = channel_names_[channel];
+      const auto column = name.empty() ? std::nullopt : find_column(header, name);
+      if (!column || heading_key(header.cell(columns[channel])) == name ||
+          channel_column(header, channel) == columns[channel])
+        continue;
+      throw InputError(
+          "'" + header.cell(*column) + "' is the model's channel " + std::to_string(channel) +
+          ", but its column is not in that place; head the columns channel_0, channel_1 and so on");
+    }
+  }
+
   Columns choose_columns(const Row& header, const std::vector<Row>& rows) const {
-    const size_t channels = channel_keys_.size();
+    const size_t channels = channel_names_.size();
     const std::vector<size_t> images = image_columns(header, rows);
     Columns columns{find_column(header, kNameHeadings), headed_channels(header)};
     if (const auto image = find_column(header, kImageHeadings);
@@ -228,6 +262,7 @@ class Manifest {
                        " of scans, but the model takes " + counted(channels, "channel") +
                        "; head theirs channel_0, channel_1 and so on");
     }
+    require_headed_in_place(header, columns.channels);
     if (header.cells.empty() && columns.channels.front() == 1) columns.name = 0;
     if (columns.name && std::ranges::count(columns.channels, *columns.name) > 0)
       columns.name.reset();
@@ -261,7 +296,7 @@ class Manifest {
   }
 
   fs::path file_;
-  std::vector<std::vector<std::string>> channel_keys_;  ///< The headings for each channel.
+  std::vector<std::string> channel_names_;
 };
 
 }  // namespace

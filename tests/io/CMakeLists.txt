@@ -1,7 +1,13 @@
+set(ITK_NO_IO_FACTORY_REGISTER_MANAGER ON)
+find_package(ITK REQUIRED COMPONENTS ITKGDCM)
 find_package(PNG REQUIRED)
 find_package(TIFF REQUIRED)
+find_package(ZLIB REQUIRED)
 tileseg_add_tests(io
-  SOURCES parity_test.cpp scan_test.cpp
-  LIBRARIES tileseg_io nlohmann_json::nlohmann_json tileseg_libzip PNG::PNG TIFF::TIFF)
+  SOURCES cases_test.cpp dicom_test.cpp formats_test.cpp parity_test.cpp scan_test.cpp
+          unusual_scans_test.cpp
+  LIBRARIES tileseg_io nlohmann_json::nlohmann_json tileseg_libzip PNG::PNG TIFF::TIFF
+            ZLIB::ZLIB ${ITK_LIBRARIES})
+target_include_directories(io_tests SYSTEM PRIVATE ${ITK_INCLUDE_DIRS})
 target_include_directories(io_tests PRIVATE ${PROJECT_SOURCE_DIR}/models/src)
 add_subdirectory(batch)

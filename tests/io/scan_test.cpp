@@ -7,8 +7,7 @@
 
 #include "formats/formats.h"
 #include "formats/nifti_geometry.h"
-#include "support/checks.h"
-#include "support/files.h"
+#include "io/made_images.h"
 
 namespace tileseg {
 namespace {
@@ -19,17 +18,6 @@ constexpr size_t kSlope = 112;
 constexpr size_t kUnits = 123;
 constexpr size_t kQformCode = 252;
 constexpr size_t kSform = 280;
-
-Scan read_one(const fs::path& file, ImageReader reader = ImageReader::kSimpleItk) {
-  return read_scan({file}, reader, 1);
-}
-
-LabelMap counting_labels(const Shape& shape, int below) {
-  LabelMap labels{shape, Buffer<uint16_t>(voxel_count(shape))};
-  for (int64_t i = 0; i < labels.voxels.size(); ++i)
-    labels.voxels[i] = static_cast<uint16_t>(i % below);
-  return labels;
-}
 
 class EditedNifti : public testing::Test {
  protected:
@@ -243,7 +231,8 @@ TEST(Pictures, ReadsTilesAndDropsOnlyAnOpaqueAlpha) {
 }
 
 /// The values that are read from a PNG of one row, which says that 7 bits are significant.
-std::vector<float> png_values(int width, int bits, int type, std::vector<png_byte> row) {
+std::vector<float> png_values(int width, int bits, int type, std::vector<png_byte> row,
+                              PngValues values = PngValues::kScikitImage) {
   const TemporaryFolder folder;
   FILE* file = std::fopen((folder / "a.png").c_str(), "wb");
   png_structp png = png_create_write_struct(PNG_LIBPNG_VER_STRING, nullptr, nullptr, nullptr);
@@ -257,8 +246,7 @@ std::vector<float> png_values(int width, int bits, int type, std::vector<png_byt
   png_write_end(png, info);
   png_destroy_write_struct(&png, &info);
   EXPECT_EQ(std::fclose(file), 0);
-  const Buffer<float> values = read_image(folder / "a.png").voxels;
-  return {values.begin(), values.end()};
+  return values_of(read_image(folder / "a.png", values).voxels);
 }
 
 TEST(Pictures, PngValuesAreThoseOfScikitImage) {
@@ -266,6 +254,11 @@ TEST(Pictures, PngValuesAreThoseOfScikitImage) {
   EXPECT_THAT(png_values(2, 4, PNG_COLOR_TYPE_GRAY, {0x3F}), ElementsAre(51, 255));
   EXPECT_THAT(png_values(1, 16, PNG_COLOR_TYPE_GRAY, {2, 1}), ElementsAre(513));
   EXPECT_THAT(png_values(1, 16, PNG_COLOR_TYPE_RGB, {9, 1, 8, 1, 7, 1}), ElementsAre(9, 8, 7));
+}
+
+TEST(Pictures, PngValuesAreThoseOfItkForItsReaders) {
+  EXPECT_THAT(png_values(2, 1, PNG_COLOR_TYPE_GRAY, {0x40}, PngValues::kItk), ElementsAre(0, 255));
+  EXPECT_THAT(png_values(1, 8, PNG_COLOR_TYPE_GRAY, {200}, PngValues::kItk), ElementsAre(100));
 }
 
 TEST(Stacks, TakeTheirSpacingFromTheFileBesideThem) {

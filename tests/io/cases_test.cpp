@@ -1,0 +1,164 @@
+// From -i to cases: folders, lists of channels and manifests.
+#include "cases.h"
+
+#include <random>
+
+#include "io/made_images.h"
+
+namespace tileseg {
+namespace {
+
+using testing::AllOf;
+
+class Cases : public testing::Test {
+ protected:
+  void use_model(const std::string& name) { model_ = load_model_folder(fixture(name) / "model"); }
+
+  void touch(const std::vector<std::string>& names) const {
+    for (const std::string& name : names) write_file(folder_ / name, "x");
+  }
+
+  /// "output: inputs" for each case, or "name! problem".
+  std::vector<std::string> found() const {
+    std::vector<std::string> lines;
+    for (const Case& each : find_cases(model_, options_)) {
+      std::string line = each.output.filename().string() + ":";
+      for (const fs::path& input : each.inputs)
+        line += " " + input.lexically_relative(folder_.path()).string();
+      lines.push_back(each.problem.empty() ? line : each.name + "! " + each.problem);
+    }
+    return lines;
+  }
+
+  std::vector<std::string> listed(const std::string& table, const std::string& name = "cases.csv") {
+    options_.input = folder_ / name;
+    write_file(options_.input, table);
+    return found();
+  }
+
+  std::string refusal(const std::string& table) {
+    return message_of<InputError>([&] { listed(table); });
+  }
+
+  TemporaryFolder folder_;
+  ModelFolder model_ = load_model_folder(fixture("nearest") / "model");
+  BatchOptions options_{.input = folder_.path(), .output = folder_ / "out"};
+};
+
+TEST_F(Cases, TakeAnyFormatAndGiveTheModelsEnding) {
+  touch({"a_0000.png", "b.TIF"});
+  EXPECT_THAT(found(), ElementsAre("a.nii.gz: a_0000.png", "b.nii.gz: b.TIF"));
+  touch({"c.hdr", "c.img", "d_0000.mhd", "d.raw", "e_0001.nrrd"});
+  EXPECT_THAT(found(),
+              ElementsAre("c.nii.gz: c.hdr", "d.nii.gz: d_0000.mhd", "e_0001.nii.gz: e_0001.nrrd"));
+}
+
+TEST_F(Cases, TakeChannelsAsAList) {
+  touch({"t2_0000.nii", "t1.nrrd", "flair.mha"});
+  options_.input = folder_ / "t2_0000.nii";
+  options_.further_channels = {folder_ / "t1.nrrd", folder_ / "flair.mha"};
+  EXPECT_THAT(message_of<OptionError>([&] { found(); }), HasSubstr("channels of one case"));
+  use_model("masked_channels");
+  EXPECT_THAT(found(), ElementsAre("t2.nrrd: t2_0000.nii t1.nrrd flair.mha"));
+  options_.output = folder_ / "t1.nrrd";
+  EXPECT_THAT(found(), ElementsAre(HasSubstr("would be overwritten")));
+  options_.further_channels[1] = folder_ / "gone.mha";
+  EXPECT_THAT(message_of<InputError>([&] { found(); }), HasSubstr("gone.mha"));
+}
+
+TEST_F(Cases, NeverOverwriteTheDataFileOfAnInput) {
+  write_counting(folder_ / "a.mhd", {2, 3, 4});
+  options_.input = folder_ / "a_0000.mhd";
+  options_.output = folder_ / "a.mhd";
+  fs::rename(options_.output, options_.input);
+  EXPECT_THAT(found(), ElementsAre(HasSubstr("a.zraw is an input")));
+}
+
+TEST_F(Cases, AManifestIsReadAsSpreadsheetsSaveIt) {
+  touch({"scans/x_0000.nii.gz", "scans/Müller, 2.nrrd", "labels/x.nii.gz"});
+  const auto both =
+      ElementsAre("007.nii.gz: scans/x_0000.nii.gz", "b.nii.gz: scans/Müller, 2.nrrd");
+  for (const char* table :
+       {"case,image\n007,scans/x_0000.nii.gz\nb,\"scans/Müller, 2.nrrd\"\n",
+        "b,\"scans/Müller, 2.nrrd\"\r007,scans/x_0000.nii.gz",
+        "\xEF\xBB\xBF"
+        "Case ID;Dose;Image\r\n007;1,5;scans\\x_0000.nii.gz\r\n;;\r\nb;2,5;scans\\Müller, "
+        "2.nrrd\r\n",
+        "sep=;\nStudy 4;;\n\n;name;CT scan\n;007 ; scans/x_0000.nii.gz\n# "
+        "checked\n;b.nii.gz;scans/Müller, 2.nrrd\n",
+        "notes,label,path,id\n\"5\"\" long,\nsee "
+        "above\",labels/x.nii.gz,scans/x_0000.nii.gz,007\n,,\"scans/Müller, 2.nrrd\",b\n"}) {
+    EXPECT_THAT(listed(table), both) << table;
+  }
+  EXPECT_THAT(
+      listed("case\timage\n007\tscans/x_0000.nii.gz\nb\tscans/Müller, 2.nrrd\n", "CASES.TSV"),
+      both);
+  EXPECT_THAT(listed((folder_ / "scans/x_0000.nii.gz").string()),
+              ElementsAre("x.nii.gz: scans/x_0000.nii.gz"));
+  EXPECT_THAT(listed("x_0000.nii.gz", "scans/here.csv"),
+              ElementsAre("x.nii.gz: scans/x_0000.nii.gz"));
+}
+
+TEST_F(Cases, AManifestsHeadingsOrderTheChannels) {
+  use_model("masked_channels");
+  model_.dataset_json = R"({"channel_names": {"0": "T1", "1": "T2", "2": "FLAIR"}})";
+  touch({"a.nii", "b.nii", "c.nii"});
+  const std::string row = "\nx,a.nii,b.nii,c.nii\n";
+  EXPECT_THAT(listed("case,one,two,three" + row), ElementsAre("x.nrrd: a.nii b.nii c.nii"));
+  EXPECT_THAT(listed("case,flair,t1,T2" + row), ElementsAre("x.nrrd: b.nii c.nii a.nii"));
+  EXPECT_THAT(listed("case,channel_2,channel_1,channel_0" + row),
+              ElementsAre("x.nrrd: c.nii b.nii a.nii"));
+  EXPECT_THAT(listed("case,t1,t2,mask" + row), ElementsAre("x.nrrd: a.nii b.nii"));
+  EXPECT_THAT(refusal("case,t2,t1,other" + row), HasSubstr("'t1'"));
+}
+
+TEST_F(Cases, AFaultyRowFailsAlone) {
+  touch({"1/ct.nii", "2/ct.nii", "good.nii"});
+  EXPECT_THAT(
+      listed("case,image\na,gone.nii.zg\nb,\n,1/ct.nii\n,2/ct.nii\n,good.nii\n../up,good.nii\n"),
+      ElementsAre(HasSubstr("row 7: a case's name"),
+                  AllOf(HasSubstr("row 2"), HasSubstr("gone.nii.zg")), HasSubstr("row 3: column 2"),
+                  HasSubstr("would write one result"), HasSubstr("would write one result"),
+                  "good.nii.gz: good.nii"));
+}
+
+TEST_F(Cases, AnUnclearManifestIsRefusedWithItsCause) {
+  touch({"a.nii", "b.nii"});
+  EXPECT_THAT(refusal(""), AllOf(HasSubstr("cases.csv"), HasSubstr("no cell")));
+  EXPECT_THAT(refusal("slip.ni\na.nii\n"), HasSubstr("row 1"));
+  EXPECT_THAT(refusal("a.nii,b.nii\n"), HasSubstr("2 columns"));
+  EXPECT_THAT(refusal("a.nii,5\" long\nb.nii\n"), HasSubstr("quotation mark"));
+  EXPECT_THAT(refusal("a.nii,5\" long\nb.nii,6\" long\n"), HasSubstr("quotation mark"));
+  EXPECT_THAT(refusal(std::string("\xFF\xFE"
+                                  "a\0.\0",
+                                  6)),
+              HasSubstr("UTF-8"));
+}
+
+TEST_F(Cases, AnyManifestGivesCasesInsideTheOutputFolderOrAnInputError) {
+  touch({"a.nii", "b.nii"});
+  const std::array pieces{"a.nii", "b.nii", "case", "image", "label", ",",  ",",  ";",
+                          "\t",    "\n",    "\n",   "\r",    "\"",    "x/", "# ", " "};
+  std::mt19937 random(5);  // NOLINT(bugprone-random-generator-seed)
+  int accepted = 0;
+  for (int round = 0; round < 1000; ++round) {
+    std::string table;
+    for (auto count = random() % 12; count > 0; --count) table += pieces[random() % pieces.size()];
+    write_file(options_.input = folder_ / "cases.csv", table);
+    try {
+      for (const Case& each : find_cases(model_, options_)) {
+        ASSERT_EQ(each.inputs.size(), 1U) << table;
+        EXPECT_TRUE(!each.problem.empty() ||
+                    (fs::exists(each.inputs[0]) && each.output.parent_path() == options_.output))
+            << table;
+      }
+      ++accepted;
+    } catch (const InputError& error) {
+      EXPECT_THAT(error.what(), HasSubstr("cases.csv")) << table;
+    }
+  }
+  EXPECT_GT(accepted, 50);
+}
+
+}  // namespace
+}  // namespace tileseg

@@ -1,0 +1,266 @@
+// Voxel types, byte orders, channels in one file, and the limits.
+#include <zlib.h>
+
+#include "io/made_images.h"
+#include "scan_geometry.h"
+
+namespace tileseg {
+namespace {
+
+using testing::AllOf;
+using testing::IsEmpty;
+
+// Offsets in a NIfTI-1 header.
+constexpr size_t kDim = 40;
+constexpr size_t kDatatype = 70;
+constexpr size_t kPixdim = 76;
+constexpr size_t kVoxOffset = 108;
+constexpr size_t kSlope = 112;
+constexpr size_t kQformOffset = 268;
+constexpr size_t kHeaderBytes = 348;
+
+std::string analyze_header(int16_t datatype, const std::vector<int16_t>& dim,
+                           bool big_endian = false) {
+  std::string header(kHeaderBytes, '\0');
+  const auto put = [&](size_t at, const std::string& bytes) {
+    header.replace(at, bytes.size(), bytes);
+  };
+  put(0, bytes_of<int32_t>({kHeaderBytes}, big_endian));
+  put(kDim, bytes_of(dim, big_endian));
+  put(kDatatype, bytes_of<int16_t>({datatype}, big_endian));
+  put(kPixdim, bytes_of<float>({0, 2, 3, 4}, big_endian));
+  return header;
+}
+
+std::string nifti_header(int16_t datatype, const std::vector<int16_t>& dim,
+                         bool big_endian = false) {
+  return analyze_header(datatype, dim, big_endian).replace(344, 3, "n+1") + std::string(4, '\0');
+}
+
+std::string nrrd(const std::string& fields, const std::string& data) {
+  return "NRRD0005\n" + fields + "\n\n" + data;
+}
+
+std::string meta(const std::string& fields, const std::string& data) {
+  return "ObjectType = Image\nNDims = 3\n" + fields + "\nElementDataFile = LOCAL\n" + data;
+}
+
+class Formats : public testing::Test {
+ protected:
+  fs::path put(const std::string& name, const std::string& bytes) const {
+    write_file(folder_ / name, bytes);
+    return folder_ / name;
+  }
+
+  std::string gzipped(const std::string& bytes) const {
+    gzFile file = gzopen((folder_ / "packed").c_str(), "wb1");
+    gzwrite(file, bytes.data(), bytes.size());
+    gzclose(file);
+    return read_file(folder_ / "packed");
+  }
+
+  template <class T>
+  void expect_type(int16_t datatype, const std::string& nrrd_type, const std::string& meta_type) {
+    const std::vector<T> samples{
+        std::numeric_limits<T>::is_signed ? T(-100) : T{200}, 1, 2, 3, 4, 127};
+    const std::vector<float> expected(samples.begin(), samples.end());
+    for (const bool big : {false, true}) {
+      const std::string data = bytes_of(samples, big);
+      put("a.IMG", data);
+      for (const fs::path& file :
+           {put("a.NII", nifti_header(datatype, {3, 3, 2, 1}, big) + data),
+            put("a.HDR", analyze_header(datatype, {3, 3, 2, 1}, big)),
+            put("a.NRRD", nrrd("type: " + nrrd_type +
+                                   "\ndimension: 3\nsizes: 3 2 1\nencoding: raw\nendian: " +
+                                   (big ? "big" : "little"),
+                               data)),
+            put("a.MHA", meta("DimSize = 3 2 1\nElementType = MET_" + meta_type +
+                                  "\nBinaryData = True\nBinaryDataByteOrderMSB = " +
+                                  (big ? "True" : "False"),
+                              data))}) {
+        EXPECT_EQ(values_of(read_one(file).image.voxels), expected) << file << nrrd_type << big;
+      }
+    }
+  }
+
+  TemporaryFolder folder_;
+};
+
+TEST_F(Formats, ReadEveryVoxelTypeInBothByteOrdersAndInCapitals) {
+  expect_type<uint8_t>(2, "uint8", "UCHAR");
+  expect_type<int8_t>(256, "int8", "CHAR");
+  expect_type<uint16_t>(512, "uint16", "USHORT");
+  expect_type<int16_t>(4, "int16", "SHORT");
+  expect_type<uint32_t>(768, "uint32", "UINT");
+  expect_type<int32_t>(8, "int32", "INT");
+  expect_type<uint64_t>(1280, "uint64", "ULONG_LONG");
+  expect_type<int64_t>(1024, "int64", "LONG_LONG");
+  expect_type<float>(16, "float", "FLOAT");
+  expect_type<double>(64, "double", "DOUBLE");
+}
+
+TEST_F(Formats, AnalyzeIsScaledAndHasNoForms) {
+  const fs::path header = put("a.hdr", analyze_header(2, {4, 2, 1, 1, 1}));
+  overwrite<float>(header, kSlope, {2, -5});
+  overwrite<int16_t>(header, 252, {256, 20, 30});        // where NIfTI has its forms
+  const Scan scan = read_one(put("a.img", "\x1f\x8b"));  // which is also the mark of gzip
+  EXPECT_THAT(values_of(scan.image.voxels), ElementsAre(57, 273));
+  EXPECT_EQ(scan.image.spacing, (Spacing{4, 3, 2}));
+  EXPECT_EQ(scan.geometry->frame.directions, Frame().directions);
+  fs::remove(folder_ / "a.img");
+  EXPECT_THAT(refusal_of(header), HasSubstr("a.img, is missing"));
+  put("a.img.gz", gzipped("\1\2"));
+  EXPECT_THAT(values_of(read_one(header).image.voxels), ElementsAre(-3, -1));
+  put("a.img", "\1");
+  EXPECT_THAT(refusal_of(header), HasSubstr("cut short"));
+}
+
+TEST_F(Formats, TwoFileFormatsAndCapitalsAreWrittenAndReadBack) {
+  const Frame frame{3, {1, 2, 3}, {4, 5, 6}, {{{0, 1, 0}, {0, 0, -1}, {1, 0, 0}}}};
+  for (const std::string name : {"a.hdr", "b.img", "c.hdr.gz", "d.mhd", "e.nhdr", "F.NRRD", "G.MHA",
+                                 "H.NII.GZ", "I.MHD", "J.NHDR"}) {
+    const fs::path file = write_counting(folder_ / name / name, {2, 3, 4}, frame);
+    const StoredImage image = read_image(file);
+    EXPECT_EQ(values_of(image.voxels), values_of(counting_labels({2, 3, 4}, 200).voxels)) << name;
+    EXPECT_EQ(image.layout.frame.directions, frame.directions) << name;
+    EXPECT_EQ(image.layout.frame.origin, frame.origin) << name;
+    EXPECT_EQ(files_read_for(file), files_written_for(file));
+    EXPECT_EQ(files_written_for(file).size(), names_in(folder_ / name).size()) << name;
+  }
+  for (const std::string name : {"A.GIPL", "b.gipl.gz", "C.PNG", "D.BMP", "E.TIF"}) {
+    EXPECT_EQ(read_image(write_counting(folder_ / name, {1, 3, 4})).voxels[11], 11) << name;
+  }
+}
+
+TEST_F(Formats, OneFileHoldsChannelsOnAnyAxis) {
+  const std::string planar = "\1\2\3\4\5\6";
+  const std::string interleaved = "\1\3\5\2\4\6";
+  const std::string list = "type: uint8\ndimension: 4\nencoding: raw\nspace: LPS\n";
+  for (const fs::path& file :
+       {put("fourth.nii", nifti_header(2, {4, 2, 1, 1, 3}) + planar),
+        put("fifth.nii", nifti_header(2, {5, 2, 1, 1, 1, 3}) + planar),
+        put("rgb.nii", nifti_header(128, {3, 2, 1, 1}) + interleaved),
+        put("last.nrrd",
+            nrrd(list + "sizes: 2 1 1 3\nspace directions: (2,0,0) (0,3,0) (0,0,4) none", planar)),
+        put("first.nrrd",
+            nrrd(list + "sizes: 3 2 1 1\nspace directions: none (2,0,0) (0,3,0) (0,0,4)",
+                 interleaved)),
+        put("vector.mha", meta("DimSize = 2 1 1\nElementSpacing = 2 3 4\nElementNumberOfChannels = "
+                               "3\nBinaryData = True\nElementType = MET_UCHAR",
+                               interleaved))}) {
+    const Image image = read_scan({file}, ImageReader::kSimpleItk, 3).image;
+    EXPECT_THAT(values_of(image.voxels), ElementsAre(1, 2, 3, 4, 5, 6)) << file;
+    EXPECT_EQ(image.spacing, (Spacing{4, 3, 2})) << file;
+    EXPECT_THAT(refusal_of(file), HasSubstr("time series"));
+    EXPECT_THROW(read_scan_header({file}, ImageReader::kSimpleItk, {}, 2), InputError);
+  }
+}
+
+TEST_F(Formats, NrrdIsPlacedAsItkPlacesIt) {
+  const Frame frame =
+      read_image(put("a.nrrd",
+                     nrrd("type: uint8\ndimension: 3\nsizes: 1 1 1\nencoding: ascii\nspace: RAS\n"
+                          "space directions: (0,2,0) (3,0,0) (0,0,4)\nspace origin: (5,6,7)",
+                          "1")))
+          .layout.frame;
+  EXPECT_EQ(frame.spacing, (Vector3{2, 3, 4}));
+  EXPECT_EQ(frame.origin, (Vector3{-5, -6, 7}));
+  EXPECT_THAT(frame.directions,
+              ElementsAre(Vector3{0, -1, 0}, Vector3{-1, 0, 0}, Vector3{0, 0, 1}));
+}
+
+TEST_F(Formats, NrrdIsReadAsPynrrdReadsItOrRefusedForItsReason) {
+  const std::string plane = "type: uint8\ndimension: 2\nsizes: 2 1\n";
+  const fs::path skipping =
+      put("a.nrrd", nrrd(plane + "encoding: gzip\nbyte skip:= -1", gzipped("head\1\2")));
+  EXPECT_THAT(values_of(read_one(skipping).image.voxels), ElementsAre(1, 2));
+  EXPECT_THAT(refusal_of(put("a.nrrd", nrrd(plane + "encoding: bzip2", "BZh"))),
+              HasSubstr("bzip2"));
+  EXPECT_THAT(
+      refusal_of(put("a.nrrd", nrrd("type: uint8\ndimension: 1\nsizes: 2\nencoding: raw", "ab"))),
+      HasSubstr("1 dimension,"));
+  EXPECT_THAT(refusal_of(put("a.nhdr", nrrd(plane + "encoding: raw\ndata file: gone.raw", ""))),
+              HasSubstr("gone.raw"));
+}
+
+TEST_F(Formats, ATiffServesAModelOfAnotherFormat) {
+  const fs::path stack = write_counting(folder_ / "a_0000.tif", {5, 3, 4});
+  EXPECT_THAT(read_one(stack).warnings, ElementsAre(HasSubstr("no a.json")));
+  put("a.json", R"({"spacing": [4, 0.5, 2]})");
+  const Scan scan = read_one(stack, ImageReader::kNibabel);
+  EXPECT_THAT(scan.warnings, IsEmpty());
+  write_labels(folder_ / "mask.nii", counting_labels({5, 3, 4}, 2), *scan.geometry);
+  EXPECT_EQ(read_one(folder_ / "mask.nii").image.spacing, (Spacing{4, 0.5, 2}));
+}
+
+TEST_F(Formats, FormsDisagreeIfOnlyTheirOriginsDo) {
+  const fs::path file = write_counting(folder_ / "a.nii", {2, 3, 4});
+  EXPECT_THAT(read_one(file).warnings, IsEmpty());
+  overwrite<float>(file, kQformOffset, {5});
+  EXPECT_THAT(read_one(file).warnings, ElementsAre(HasSubstr("disagree")));
+}
+
+TEST_F(Formats, ASmallFileCannotAnnounceAHugeVolume) {
+  const std::string nifti = nifti_header(4, {3, 2000, 2000, 2000}) + "data";
+  const std::string nrrd_fields =
+      "type: int16\nendian: little\ndimension: 3\nsizes: 2000 2000 2000\nencoding: ";
+  const std::string meta_fields =
+      "DimSize = 2000 2000 2000\nElementType = MET_SHORT\nBinaryData = True";
+  const fs::path bitmap = write_counting(folder_ / "a.bmp", {1, 3, 4});
+  overwrite<int32_t>(bitmap, 18, {40000, 40000});
+  const fs::path gipl = write_counting(folder_ / "a.gipl", {2, 3, 4});
+  overwrite<uint8_t>(gipl, 0, {7, 0, 7, 0, 7, 0});
+  const fs::path png = write_counting(folder_ / "a.png", {1, 3, 4});
+  overwrite<uint8_t>(png, 16, {0, 1, 0, 0, 0, 1, 0, 0});
+  const uint32_t checksum = crc32(0, reinterpret_cast<const Bytef*>(&read_file(png)[12]), 17);
+  overwrite<uint32_t>(png, 29, {__builtin_bswap32(checksum)});
+  for (const fs::path& file :
+       {put("a.nii", nifti), put("a.nii.gz", gzipped(nifti)),
+        put("a.nrrd", nrrd(nrrd_fields + "raw", "data")),
+        put("b.nrrd", nrrd(nrrd_fields + "gzip", gzipped("data"))),
+        put("c.nrrd", nrrd(nrrd_fields + "ascii", "1 2")), put("a.mha", meta(meta_fields, "data")),
+        put("b.mha", meta(meta_fields + "\nCompressedData = True", gzipped("data"))), bitmap, gipl,
+        png}) {
+    EXPECT_THAT(message_of<InputError>([&] { read_scan_header({file}, ImageReader::kSimpleItk); }),
+                AllOf(HasSubstr(file.string()), HasSubstr("too small")));
+  }
+}
+
+TEST_F(Formats, AFileCannotUnpackToFarMoreThanItsVoxels) {
+  const std::string zeros = gzipped(std::string(kMostSurplusBytes + 100'000, '\0'));
+  EXPECT_THAT(refusal_of(put("a.nrrd",
+                             nrrd("type: uint8\ndimension: 2\nsizes: 2 2\nencoding: gzip", zeros))),
+              HasSubstr("far more"));
+  const fs::path nifti = write_counting(folder_ / "a.nii", {2, 3, 4});
+  overwrite<float>(nifti, kVoxOffset, {1e9});
+  EXPECT_THAT(refusal_of(nifti), HasSubstr("vox_offset"));
+}
+
+TEST_F(Formats, SizesPassThirtyTwoBitsUpToTheLimit) {
+  const fs::path sparse = put("a.nii", nifti_header(2, {3, 2048, 2048, 1025}));
+  fs::resize_file(sparse, 352 + (int64_t{1025} << 22U));
+  EXPECT_EQ(voxel_count(read_scan_header({sparse}, ImageReader::kSimpleItk).shape), 4'299'161'600);
+  EXPECT_THAT(
+      refusal_of(put(
+          "a.nrrd", nrrd("type: uint8\ndimension: 3\nsizes: 100000 100000 2\nencoding: raw", "a"))),
+      HasSubstr("16 billion"));
+}
+
+TEST_F(Formats, TheLibrariesPrintNothing) {
+  const std::string png = read_file(write_counting(folder_ / "a.png", {1, 30, 40}));
+  const std::vector files{put("a.mha", "NDims = 3\nDimSize = many\n"),
+                          put("b.mha", meta("DimSize = 2 2 2\nElementType = MET_NOTHING", "data")),
+                          put("a.png", png.substr(0, png.size() - 30)),
+                          put("a.nrrd", "NRRD0004\nsizes: 3\n"),
+                          put("a.dcm", std::string(128, '\0') + "DICMgarbage"),
+                          put("a.tif", "II*garbage")};
+  testing::internal::CaptureStdout();
+  testing::internal::CaptureStderr();
+  for (const fs::path& file : files) EXPECT_THAT(refusal_of(file), HasSubstr(file.string()));
+  std::cerr << "the caller's";
+  EXPECT_EQ(testing::internal::GetCapturedStderr(), "the caller's");
+  EXPECT_EQ(testing::internal::GetCapturedStdout(), "");
+}
+
+}  // namespace
+}  // namespace tileseg

@@ -32,11 +32,11 @@ NrrdPointer load(const std::filesystem::path& file, Extent extent, int64_t byte_
   if (!nrrd || !state) throw std::bad_alloc();
   state->skipData = extent == Extent::kHeader ? 1 : 0;
   state->byteSkip = byte_skip;
-  if (nrrdLoad(nrrd.get(), file.c_str(), state.get()) == 0) return nrrd;
-  const std::string cause = last_error();
-  throw InputError(state->encoding == nrrdEncodingBzip2
-                       ? "its data is packed with bzip2, which is not supported; save it with gzip"
-                       : "it cannot be read: " + cause);
+  if (nrrdLoad(nrrd.get(), file.c_str(), state.get()) != 0)
+    throw InputError("it cannot be read: " + last_error());
+  if (state->encoding == nrrdEncodingBzip2)
+    throw InputError("its data is packed with bzip2, which is not supported; save it with gzip");
+  return nrrd;
 }
 
 /// pynrrd has written this field as a key and value, "byte skip:= -1", and obeys it.

@@ -4,13 +4,17 @@
 #include <algorithm>
 #include <map>
 
+#include "result_commands.h"
+
 namespace tileseg::cli {
 namespace {
 
 // nnU-Net spells these long options with one dash. CLI11 cannot tell such names from the short
 // options that they start with, so it is given them with two.
-constexpr std::array kSingleDashNames{"tr",  "chk", "step_size", "device", "prev_stage_predictions",
-                                      "npp", "nps", "num_parts", "part_id"};
+constexpr std::array kSingleDashNames{
+    "tr",          "chk",        "step_size",    "device",  "prev_stage_predictions",
+    "npp",         "nps",        "num_parts",    "part_id", "np",
+    "pp_pkl_file", "plans_json", "dataset_json", "djfile",  "pfile"};
 
 void double_the_dash(std::string& argument) {
   const std::string name = argument.substr(0, argument.find('='));
@@ -174,6 +178,9 @@ Command parse_command(std::vector<std::string> arguments) {
   inspect_app.add_option("PATH", inspect.path, "The folder or file")->required()->type_name("");
   add_checkpoint_options(inspect_app, inspect.load);
 
+  ResultCommand result;
+  add_result_commands(app, result.action);
+
   std::ranges::for_each(arguments, double_the_dash);
   std::ranges::reverse(arguments);  // the order in which CLI11 takes a vector
   try {
@@ -185,6 +192,7 @@ Command parse_command(std::vector<std::string> arguments) {
   } catch (const CLI::ParseError& error) {
     throw OptionError(with_single_dashes(error.what(), "") + " (see --help)");
   }
+  if (result.action) return result;
   if (inspect_app.parsed()) return inspect;
   if (!predict_app.parsed()) throw OptionError("name a command: predict or inspect (see --help)");
   if (predict.model_folder.empty() && predict.model_name.dataset.empty()) {

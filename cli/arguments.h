@@ -27,12 +27,17 @@ struct InspectCommand {
   LoadOptions load;
 };
 
+/// One of result_commands.h.
+struct ResultCommand {
+  std::function<int()> action;
+};
+
 /// The help or the version.
 struct PrintCommand {
   std::string text;
 };
 
-using Command = std::variant<PredictCommand, InspectCommand, PrintCommand>;
+using Command = std::variant<PredictCommand, InspectCommand, ResultCommand, PrintCommand>;
 
 /// `arguments` is without the program's name. Throws OptionError.
 Command parse_command(std::vector<std::string> arguments);

@@ -88,6 +88,8 @@ int run(const InspectCommand& command) {
   return 0;
 }
 
+int run(const ResultCommand& command) { return command.action(); }
+
 int run(const PrintCommand& command) {
   std::cout << command.text;
   return 0;

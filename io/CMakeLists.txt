@@ -27,3 +27,4 @@ target_link_libraries(tileseg_io PUBLIC tileseg_models
                       PRIVATE ${ITK_LIBRARIES} nlohmann_json::nlohmann_json TIFF::TIFF
                               PNG::PNG ZLIB::ZLIB tileseg_libzip)
 add_subdirectory(src/batch)
+add_subdirectory(src/results)

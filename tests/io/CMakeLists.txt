@@ -5,3 +5,4 @@ tileseg_add_tests(io
   LIBRARIES tileseg_io nlohmann_json::nlohmann_json tileseg_libzip PNG::PNG TIFF::TIFF)
 target_include_directories(io_tests PRIVATE ${PROJECT_SOURCE_DIR}/models/src)
 add_subdirectory(batch)
+add_subdirectory(results)

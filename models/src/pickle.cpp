@@ -1,5 +1,6 @@
 #include "pickle.h"
 
+#include <bit>
 #include <unordered_map>
 
 #include "tileseg/errors.h"
@@ -97,6 +98,12 @@ class Pickle::Machine {
     push_integer((unsigned_of(size) ^ sign) - sign);
   }
 
+  void push_real() {
+    uint64_t bits = 0;  // the only number that a pickle stores big-endian
+    for (const char byte : take(sizeof bits)) bits = (bits << 8U) | static_cast<uint8_t>(byte);
+    push({Kind::kReal, 0, {}, {}, std::bit_cast<double>(bits)});
+  }
+
   void push_global(std::string_view module, std::string_view name) {
     if (module.size() + name.size() > kLongestName) fail("a name is too long");
     push({Kind::kGlobal, 0, pickle_.names_.emplace_back(module).append(".").append(name), {}});
@@ -153,6 +160,11 @@ class Pickle::Machine {
     }
   }
 
+  void record_state() {
+    const PickleValue* state = pop();
+    if (top()->kind == Kind::kCall) top()->state = state;
+  }
+
   // Each of these three returns whether the opcode is one of its own.
   // clang-format off
   bool push_literal(uint64_t opcode) {
@@ -165,7 +177,7 @@ class Pickle::Machine {
       case kBinInt: push_signed(4); break;
       case kLong1: push_signed(unsigned_of(1)); break;
       case kLong4: push_signed(unsigned_of(4)); break;
-      case kBinFloat: push({Kind::kOpaque, 0, take(8), {}}); break;
+      case kBinFloat: push_real(); break;
       case kShortBinUnicode: case kShortBinBytes: case kShortBinString: push_text(1); break;
       case kBinUnicode: case kBinBytes: case kBinString: push_text(4); break;
       case kBinUnicode8: case kBinBytes8: case kByteArray8: push_text(8); break;
@@ -188,6 +200,7 @@ class Pickle::Machine {
       case kStackGlobal: { const Values name = pop_many(2); push_global(name[0]->text, name[1]->text); break; }
       case kNewObjEx: pop(); record_call(); break;
       case kReduce: case kNewObj: record_call(); break;
+      case kBuild: record_state(); break;
       case kBinPersId: push({Kind::kPersistent, 0, {}, arguments_of(*pop())}); break;
       default: return false;
     }
@@ -199,7 +212,7 @@ class Pickle::Machine {
       case kProto: take(1); break;
       case kFrame: take(8); break;
       case kMark: marks_.push_back(stack_.size()); break;
-      case kPop: case kBuild: pop(); break;  // no reader needs an object's state
+      case kPop: pop(); break;
       case kPopMark: pop_to_mark(); break;
       case kDup: stack_.push_back(top()); break;
       case kBinPut: remember(unsigned_of(1)); break;

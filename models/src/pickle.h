@@ -13,19 +13,24 @@ namespace tileseg {
 struct PickleValue {
   enum class Kind : uint8_t {
     kNone,
-    kInteger,     ///< Also a bool.
+    kInteger,  ///< Also a bool.
+    kReal,
     kText,        ///< Also bytes.
     kSequence,    ///< A list, tuple or set.
     kDict,        ///< `items` holds key, value, key, value...
     kGlobal,      ///< `text` is "module.name".
     kCall,        ///< `text` names the callee; `items` are the arguments.
     kPersistent,  ///< A reference to data outside the pickle; `items` describe it.
-    kOpaque,      ///< A value that no reader needs: a float, a huge integer.
+    kOpaque,      ///< A value that no reader needs: an integer beyond 64 bits.
   };
   Kind kind = Kind::kNone;
   int64_t integer = 0;
   std::string_view text;
   std::vector<const PickleValue*> items;
+  double real = 0;
+  /// What Python would pass to `__setstate__` of a call's result, such as a NumPy array's shape,
+  /// type and bytes; null if there is none.
+  const PickleValue* state = nullptr;
 
   /// The value of a dict for a text key; null if there is none or this is no dict.
   const PickleValue* find(std::string_view key) const;

@@ -24,6 +24,19 @@ TEST(Pickle, ReadsProtocol4Containers) {
   EXPECT_EQ(pickle.root().find("c"), nullptr);
 }
 
+TEST(Pickle, KeepsFloatsAndTheStateOfACall) {
+  // dtype("f8").__setstate__((3, -1.5))
+  const Pickle pickle(
+      "\x80\x02"
+      "cnumpy\ndtype\nU\x02"
+      "f8\x85RK\x03G\xbf\xf8\0\0\0\0\0\0\x86"
+      "b."s);
+  EXPECT_EQ(pickle.root().text, "numpy.dtype");
+  ASSERT_NE(pickle.root().state, nullptr);
+  EXPECT_EQ(pickle.root().state->items.at(1)->kind, Kind::kReal);
+  EXPECT_EQ(pickle.root().state->items.at(1)->real, -1.5);
+}
+
 TEST(Pickle, RecordsACallWithoutMakingIt) {
   const TemporaryFolder folder;
   const std::string command = "touch " + (folder / "ran").string();

@@ -23,3 +23,4 @@ add_library(tileseg::models ALIAS tileseg_models)
 target_include_directories(tileseg_models PUBLIC include PRIVATE src)
 target_link_libraries(tileseg_models PUBLIC tileseg_engine
                       PRIVATE nlohmann_json::nlohmann_json tileseg_libzip)
+target_sources(tileseg_models PRIVATE src/pickle_file.cpp src/result_pickles.cpp)

@@ -2,7 +2,11 @@
 
 #include <algorithm>
 #include <limits>
+#include <map>
 #include <set>
+
+#include "plans.h"
+#include "text.h"
 
 namespace tileseg {
 namespace {
@@ -16,10 +20,31 @@ std::vector<std::string> channel_names(const Field& channels) {
   if (channels.is_list()) {
     for (const Field& name : channels.items()) names.push_back(name.text());
   } else {
-    for (const std::string& key : channels.keys()) names.push_back(channels[key].text());
+    // The keys are the channels' numbers, and a file with sorted keys has "10" before "2".
+    std::vector<std::string> keys = channels.keys();
+    std::ranges::sort(keys, {}, [](const std::string& key) { return std::pair(key.size(), key); });
+    for (const std::string& key : keys) names.push_back(channels[key].text());
   }
   if (names.empty()) channels.fail("there is no channel");
   return names;
+}
+
+Structure parse_structure(const std::string& name, const Field& entry) {
+  Structure structure{.name = name, .listed = entry.is_list()};
+  for (const Field& member : entry.is_list() ? entry.items() : std::vector{entry}) {
+    structure.values.push_back(label_value(member));
+  }
+  return structure;
+}
+
+/// One class for each value, under the first name that it has.
+std::vector<Structure> as_classes(const std::vector<Structure>& entries) {
+  std::map<uint16_t, std::string> names;
+  for (const Structure& entry : entries) names.try_emplace(entry.values.front(), entry.name);
+  std::vector<Structure> classes;
+  classes.reserve(names.size());
+  for (const auto& [value, name] : names) classes.push_back({name, {value}});
+  return classes;
 }
 
 }  // namespace
@@ -32,29 +57,29 @@ Dataset parse_dataset(const Field& root) {
   labels["background"].integer(0, 0);
   std::set<uint16_t> foreground;
   bool has_regions = false;
-  size_t regions = 0;
   for (const std::string& name : labels.keys()) {
     if (name == "ignore") continue;
     dataset.label_names.push_back(name);
-    const Field entry = labels[name];
-    const std::vector<Field> members = entry.is_list() ? entry.items() : std::vector{entry};
-    has_regions = has_regions || members.size() > 1;
-    std::set<uint16_t> values;
-    for (const Field& member : members) values.insert(label_value(member));
-    values.erase(0);
-    if (!values.empty()) ++regions;
-    foreground.merge(values);
+    const Structure entry = parse_structure(name, labels[name]);
+    has_regions = has_regions || entry.values.size() > 1;
+    foreground.insert(entry.values.begin(), entry.values.end());
+    if (std::ranges::any_of(entry.values, std::identity())) dataset.structures.push_back(entry);
   }
+  foreground.erase(0);
   dataset.foreground_labels.assign(foreground.begin(), foreground.end());
   if (foreground.empty()) labels.fail("there is no label but the background");
-  if (const auto ignore = labels.find("ignore");
-      ignore && label_value(*ignore) != dataset.foreground_labels.back() + 1) {
-    ignore->fail("the ignore label must be one above the highest other label");
+  if (const auto ignore = labels.find("ignore")) {
+    dataset.ignore_label = label_value(*ignore);
+    if (dataset.ignore_label != dataset.foreground_labels.back() + 1) {
+      ignore->fail("the ignore label must be one above the highest other label");
+    }
   }
   if (has_regions) {
-    for (const Field& label : root["regions_class_order"].items(regions)) {
+    for (const Field& label : root["regions_class_order"].items(dataset.structures.size())) {
       dataset.region_labels.push_back(label_value(label));
     }
+  } else {
+    dataset.structures = as_classes(dataset.structures);
   }
 
   dataset.file_ending = root["file_ending"].text();
@@ -62,6 +87,54 @@ Dataset parse_dataset(const Field& root) {
     root["file_ending"].fail("expected an ending such as .nii.gz");
   }
   return dataset;
+}
+
+int64_t Dataset::output_channel(const std::string& name) const {
+  std::vector<std::string> names;
+  if (region_labels.empty()) names.emplace_back("background");
+  for (const Structure& structure : structures) names.push_back(structure.name);
+  const auto found = std::ranges::find(names, name);
+  if (found == names.end()) {
+    throw OptionError("the model has no output '" + name + "', only " + join(names));
+  }
+  return found - names.begin();
+}
+
+std::vector<Structure> Dataset::predicted_structures() const {
+  std::vector<Structure> predicted = structures;
+  for (size_t i = 0; region_labels.empty() && i < predicted.size(); ++i) {
+    predicted[i].values = {static_cast<uint16_t>(i + 1)};
+  }
+  return predicted;
+}
+
+std::string Dataset::name_of_value(uint16_t value) const {
+  if (value == 0) return "background";
+  if (region_labels.empty() && value <= structures.size()) return structures[value - 1].name;
+  std::string name = "label " + std::to_string(value);
+  for (size_t i = 0; i < region_labels.size(); ++i) {
+    if (structures[i].values == std::vector{value}) return structures[i].name;
+    if (region_labels[i] == value) name = structures[i].name + " (rest)";
+  }
+  return name;
+}
+
+Dataset parse_dataset_json(const std::string& text, const std::string& file) {
+  return parse_dataset(Field::parse(text, file));
+}
+
+DatasetFile read_dataset_json(const std::filesystem::path& file) {
+  const std::string text = read_json_text(file);
+  return {parse_dataset_json(text, file), text};
+}
+
+ImageReader read_plans_reader(const std::filesystem::path& file) {
+  const Field plans = Field::parse(read_json_text(file), file);
+  if (const auto manager = plans.find("label_manager");
+      manager && manager->class_name() != "LabelManager") {
+    manager->fail("'" + manager->text() + "' is not built in");
+  }
+  return parse_image_reader(plans);
 }
 
 }  // namespace tileseg

@@ -24,7 +24,6 @@ class ProbabilityFile {
   void write_npz(const std::filesystem::path& file);
 
  private:
-  class ArraySource;
   struct StoredBlock {
     Shape shape;
     int64_t offset;

@@ -52,21 +52,25 @@ std::string itk_entries(const Frame& frame) {
          entry("direction", tuple(direction));
 }
 
+/// The frames are those of the probabilities' axes wherever nnU-Net's writer takes them to be, also
+/// for a scan that was turned at the user's request.
 std::string reader_entry(const ScanGeometry& geometry) {
-  const std::string original_affine = entry("original_affine", numpy_affine(geometry.frame));
+  const Frame turned = geometry.reoriented_frame();
+  std::string orientation;
+  if (geometry.reader == ImageReader::kSimpleItkWithReorient || geometry.to_reader != AxisMap()) {
+    const AxisMap to_ras = turned.dimensions == 3 ? itk_map_to_ras(geometry.frame) : AxisMap();
+    orientation = entry("original_orientation", pickled(orientation_code(to_ras)));
+  }
   switch (geometry.reader) {
     case ImageReader::kSimpleItk:
-      return entry("sitk_stuff", dict(itk_entries(geometry.frame)));
     case ImageReader::kSimpleItkWithReorient:
-      return entry("sitk_stuff", dict(itk_entries(geometry.reoriented_frame()) +
-                                      entry("original_orientation",
-                                            pickled(orientation_code(geometry.to_reader)))));
+      return entry("sitk_stuff", dict(itk_entries(turned) + orientation));
     case ImageReader::kNibabel:
-      return entry("nibabel_stuff", dict(original_affine));
-    case ImageReader::kNibabelWithReorient:
       return entry("nibabel_stuff",
-                   dict(original_affine +
-                        entry("reoriented_affine", numpy_affine(geometry.reoriented_frame()))));
+                   dict(entry("original_affine", numpy_affine(turned)) + orientation));
+    case ImageReader::kNibabelWithReorient:
+      return entry("nibabel_stuff", dict(entry("original_affine", numpy_affine(geometry.frame)) +
+                                         entry("reoriented_affine", numpy_affine(turned))));
     default:
       return {};
   }

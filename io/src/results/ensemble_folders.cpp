@@ -1,0 +1,211 @@
+#include <oneapi/tbb/parallel_for.h>
+
+#include "formats/formats.h"
+#include "results/case_outputs.h"
+#include "results/folder_work.h"
+#include "results/npz_file.h"
+#include "results/recorded_geometry.h"
+#include "tileseg/results.h"
+#include "vector3.h"
+
+namespace tileseg {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Averages the members' probabilities, and chooses labels as the classes go by.
+class Average {
+ public:
+  Average(std::vector<ProbabilityReader> members, const Dataset& dataset)
+      : members_(std::move(members)),
+        region_labels_(dataset.region_labels),
+        labels_{members_.front().shape(), Buffer<uint16_t>(voxel_count(members_.front().shape()))},
+        highest_(region_labels_.empty() ? labels_.voxels.size() : 0),
+        chunks_(kChunk * std::ssize(members_)) {
+    std::ranges::fill(labels_.voxels, 0);
+    std::ranges::fill(highest_, std::numeric_limits<float>::lowest());
+  }
+
+  /// For each class in order. `mean` receives its probabilities, unless it is null.
+  void add_class(int64_t index, float* mean) {
+    for (int64_t first = 0; first < labels_.voxels.size(); first += kChunk) {
+      const std::span<const float> values =
+          next_chunk(std::min(kChunk, labels_.voxels.size() - first));
+      choose(index, first, values);
+      if (mean != nullptr) std::ranges::copy(values, mean + first);
+    }
+  }
+
+  const LabelMap& labels() const { return labels_; }
+
+ private:
+  static constexpr int64_t kChunk = int64_t{1} << 18U;
+
+  /// Sums in the members' order and then divides, so that ties fall as they do in nnU-Net.
+  std::span<const float> next_chunk(int64_t count) {
+    tbb::parallel_for(int64_t{0}, std::ssize(members_), [&](int64_t member) {
+      members_[member].read(std::span(&chunks_[member * kChunk], count));
+    });
+    const std::span sums(chunks_.data(), count);
+    for (int64_t member = 1; member < std::ssize(members_); ++member) {
+      for (int64_t i = 0; i < count; ++i) sums[i] += chunks_[member * kChunk + i];
+    }
+    const auto members = static_cast<float>(members_.size());
+    for (float& sum : sums) sum /= members;
+    return sums;
+  }
+
+  void choose(int64_t index, int64_t first, std::span<const float> values) {
+    uint16_t* labels = &labels_.voxels[first];
+    if (!region_labels_.empty()) {
+      const uint16_t label = region_labels_[index];
+      for (size_t i = 0; i < values.size(); ++i) labels[i] = values[i] > 0.5F ? label : labels[i];
+      return;
+    }
+    float* highest = &highest_[first];
+    for (size_t i = 0; i < values.size(); ++i) {
+      labels[i] = values[i] > highest[i] ? static_cast<uint16_t>(index) : labels[i];
+      highest[i] = std::max(highest[i], values[i]);
+    }
+  }
+
+  std::vector<ProbabilityReader> members_;
+  std::vector<uint16_t> region_labels_;
+  LabelMap labels_;
+  Buffer<float> highest_;
+  Buffer<float> chunks_;  ///< One for each member.
+};
+
+std::vector<ProbabilityReader> open_members(const std::vector<fs::path>& folders,
+                                            const std::string& name, const Dataset& dataset) {
+  std::vector<ProbabilityReader> members;
+  for (const fs::path& folder : folders) {
+    const fs::path file = folder / (name + ".npz");
+    const ProbabilityReader& member = members.emplace_back(file);
+    if (member.classes() != dataset.output_channels()) {
+      throw InputError(file.string() + " has " + std::to_string(member.classes()) +
+                       " classes or regions, but dataset.json has " +
+                       std::to_string(dataset.output_channels()));
+    }
+    if (member.shape() != members.front().shape()) {
+      throw InputError(file.string() + " has " + to_string(member.shape()) + " voxels, but " +
+                       (folders.front() / file.filename()).string() + " has " +
+                       to_string(members.front().shape()));
+    }
+  }
+  return members;
+}
+
+ScanGeometry geometry_in(const fs::path& file, const CaseProperties& properties,
+                         const Shape& shape) try {
+  return recorded_geometry(properties, shape);
+} catch (const InputError& error) {
+  throw InputError(file.string() + ": " + error.what());
+}
+
+/// Readers that do and do not reorient can give arrays of one shape along different axes.
+void require_same_axes(const fs::path& other_file, const ScanGeometry& first, const Shape& shape) {
+  if (given_or_usual({}, other_file).empty()) return;
+  const Frame other =
+      geometry_in(other_file, read_case_properties(other_file), shape).reoriented_frame();
+  for (int axis = 0; axis < 3; ++axis) {
+    // Readers may choose differently between a qform and an sform, so a tilt is let pass.
+    if (dot(other.directions[axis], first.reoriented_frame().directions[axis]) < std::sqrt(0.5)) {
+      throw InputError(other_file.string() +
+                       ": its probabilities are not oriented as those of the first folder are");
+    }
+  }
+}
+
+void ensemble_case(const EnsembleOptions& options, const Dataset& dataset, CaseResult& result) {
+  std::vector<ProbabilityReader> members = open_members(options.inputs, result.name, dataset);
+  const Shape shape = result.scan_shape = members.front().shape();
+  const std::string pkl = result.name + ".pkl";
+  const CaseProperties properties = read_case_properties(options.inputs.front() / pkl);
+  const ScanGeometry geometry = geometry_in(options.inputs.front() / pkl, properties, shape);
+  for (const fs::path& folder : std::span(options.inputs).subspan(1)) {
+    require_same_axes(folder / pkl, geometry, shape);
+  }
+  require_writable_as(result.output, geometry.stored);
+
+  StagedFiles files(options.output);
+  Average average(std::move(members), dataset);
+  if (options.save_probabilities) {
+    files.write(options.output / (result.name + ".npz"), [&](const fs::path& file) {
+      write_probabilities(
+          file, dataset.output_channels(), shape,
+          [&](int64_t i, Buffer<float>& mean) { average.add_class(i, mean.data()); });
+    });
+    files.write_text(options.output / pkl, properties.pickle);
+  } else {
+    for (int64_t i = 0; i < dataset.output_channels(); ++i) average.add_class(i, nullptr);
+  }
+  stage_mask(files, result.output, average.labels(), geometry, dataset);
+  files.commit(result.output);
+}
+
+/// Refuses a reader that is not built in, and outputs that mean something else than the first's.
+void check_member(const fs::path& folder, const Dataset& dataset) {
+  if (const fs::path plans = given_or_usual({}, folder / "plans.json"); !plans.empty()) {
+    read_plans_reader(plans);
+  }
+  const fs::path file = given_or_usual({}, folder / "dataset.json");
+  if (file.empty()) return;
+  const Dataset other = read_dataset_json(file).dataset;
+  // Classes may have other names, but one name for two different outputs is a mix-up.
+  bool fits = other.region_labels.empty() == dataset.region_labels.empty();
+  for (size_t i = 0; i < other.structures.size(); ++i) {
+    const auto same =
+        std::ranges::find(dataset.structures, other.structures[i].name, &Structure::name);
+    fits = fits && (same == dataset.structures.end() ||
+                    std::cmp_equal(same - dataset.structures.begin(), i));
+  }
+  if (!fits) {
+    throw OptionError(file.string() + ": its labels are in another order, or of another kind, " +
+                      "than those of the ensemble's dataset.json");
+  }
+}
+
+}  // namespace
+
+std::vector<CaseResult> ensemble_folders(const EnsembleOptions& options,
+                                         const BatchCallbacks& callbacks) {
+  if (options.inputs.empty() || options.output.empty()) {
+    throw OptionError("the input and the output must be named");
+  }
+  ProtectedInputs inputs;
+  std::set<std::string> names;
+  for (const fs::path& folder : options.inputs) {
+    const std::vector<fs::path> files =
+        list_files(folder, [](const fs::path& file) { return file.extension() == ".npz"; });
+    if (files.empty()) {
+      throw InputError(folder.string() +
+                       ": there are no .npz files in it; predict with --save_probabilities");
+    }
+    inputs.add(folder);
+    for (const fs::path& file : files) {
+      inputs.add(fs::weakly_canonical(file).parent_path());  // where a link leads
+      names.insert(file.stem());
+    }
+  }
+  inputs.refuse(options.output);
+  const auto [dataset, dataset_text] =
+      read_dataset_json(options.dataset_json.empty() ? options.inputs.front() / "dataset.json"
+                                                     : options.dataset_json);
+  for (const fs::path& folder : options.inputs) check_member(folder, dataset);
+
+  prepare_folder(options.output);
+  StagedFiles files(options.output);
+  files.write_text(options.output / "dataset.json", dataset_text);
+  files.commit(options.output / "dataset.json");
+
+  std::vector<CaseResult> cases;
+  cases.reserve(names.size());
+  for (const std::string& name : names) {
+    cases.push_back({.name = name, .output = options.output / (name + dataset.file_ending)});
+  }
+  return run_cases(cases, options.workers, callbacks,
+                   [&](size_t, CaseResult& result) { ensemble_case(options, dataset, result); });
+}
+
+}  // namespace tileseg

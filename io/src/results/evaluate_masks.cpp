@@ -1,0 +1,243 @@
+#include <map>
+#include <unordered_map>
+
+#include "results/mask_folder.h"
+#include "results/summary_file.h"
+#include "scan_geometry.h"
+#include "vector3.h"
+
+namespace tileseg {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// How often each label of a reference meets each label of a prediction.
+class Confusion {
+ public:
+  Confusion() = default;
+  Confusion(const LabelMap& reference, const LabelMap& prediction,
+            std::optional<uint16_t> ignored) {
+    const auto pair_at = [&](int64_t i) {
+      return pair_of(reference.voxels[i], prediction.voxels[i]);
+    };
+    for (int64_t begin = 0, end = 0; begin < reference.voxels.size(); begin = end) {
+      while (end < reference.voxels.size() && pair_at(end) == pair_at(begin)) ++end;
+      if (reference.voxels[begin] != ignored) pairs_[pair_at(begin)] += end - begin;
+    }
+    for (const auto& [pair, count] : pairs_) {
+      in_reference_[pair >> 16U] += count;
+      in_prediction_[pair & 0xFFFFU] += count;
+      voxels_ += count;
+      if (pair >> 16U != (pair & 0xFFFFU)) differing_ += count;
+    }
+  }
+
+  Overlap overlap(const Structure& structure) const {
+    const std::set values(structure.values.begin(), structure.values.end());
+    int64_t both = 0;
+    int64_t reference = 0;
+    int64_t prediction = 0;
+    for (const uint16_t value : values) {
+      reference += count_in(in_reference_, value);
+      prediction += count_in(in_prediction_, value);
+      for (const uint16_t other : values) both += count_in(pairs_, pair_of(value, other));
+    }
+    return {both, prediction - both, reference - both, voxels_ - reference - prediction + both};
+  }
+
+  void add_labels_to(std::set<uint16_t>& labels) const {
+    for (const Counts* counts : {&in_reference_, &in_prediction_}) {
+      for (const auto& entry : *counts) labels.insert(static_cast<uint16_t>(entry.first));
+    }
+  }
+
+  int64_t voxels() const { return voxels_; }
+  int64_t differing() const { return differing_; }
+
+ private:
+  using Counts = std::unordered_map<uint32_t, int64_t>;
+
+  static uint32_t pair_of(uint32_t reference, uint32_t prediction) {
+    return reference << 16U | prediction;
+  }
+  static int64_t count_in(const Counts& counts, uint32_t key) {
+    const auto entry = counts.find(key);
+    return entry == counts.end() ? 0 : entry->second;
+  }
+
+  Counts pairs_;
+  Counts in_reference_;
+  Counts in_prediction_;
+  int64_t voxels_ = 0;
+  int64_t differing_ = 0;
+};
+
+/// The files of one name. It can be compared if each side has one.
+struct Candidates {
+  std::string name;
+  std::vector<fs::path> references;
+  std::vector<fs::path> predictions;
+};
+
+std::vector<Candidates> pair_by_name(const std::vector<fs::path>& references,
+                                     const std::vector<fs::path>& predictions, bool allow_missing) {
+  std::map<std::string, Candidates> by_name;
+  for (const fs::path& file : references) by_name[case_name(file)].references.push_back(file);
+  for (const fs::path& file : predictions) by_name[case_name(file)].predictions.push_back(file);
+  std::vector<Candidates> pairs;
+  for (auto& [name, candidates] : by_name) {
+    candidates.name = name;
+    if (!candidates.predictions.empty() || !allow_missing) pairs.push_back(candidates);
+  }
+  return pairs;
+}
+
+void require_one_of_each(const Candidates& files, const EvaluateOptions& options) {
+  if (files.predictions.empty()) {
+    throw InputError(files.references.front().string() + " has no prediction in " +
+                     options.predictions.string() + "; --chill passes over such cases");
+  }
+  if (files.references.empty()) {
+    throw InputError(files.predictions.front().string() + " has no reference in " +
+                     options.references.string());
+  }
+  for (const auto* side : {&files.references, &files.predictions}) {
+    if (side->size() > 1) {
+      throw InputError(side->front().string() + " and " + side->back().filename().string() +
+                       " are masks of one case; remove or rename one");
+    }
+  }
+}
+
+bool lie_alike(const ScanGeometry& first, const ScanGeometry& second) {
+  constexpr double kTolerance = 0.01;
+  const Frame a = first.reoriented_frame();
+  const Frame b = second.reoriented_frame();
+  for (int axis = 0; axis < std::min(a.dimensions, b.dimensions); ++axis) {
+    if (distance(a.directions[axis], b.directions[axis]) > kTolerance ||
+        std::abs(a.spacing[axis] / b.spacing[axis] - 1) > kTolerance) {
+      return false;
+    }
+  }
+  return distance(a.origin, b.origin) <= std::ranges::min(a.spacing) / 2;
+}
+
+Confusion compare(const MaskFolder& folder, const Candidates& files,
+                  std::optional<uint16_t> ignored, CaseResult& result) {
+  const std::string reference_name = files.references.front();
+  const std::string prediction_name = files.predictions.front();
+  const Mask reference = folder.read(reference_name, result.warnings);
+  const Mask prediction = folder.read(prediction_name, result.warnings);
+  result.scan_shape = reference.labels.shape;
+  if (prediction.labels.shape != reference.labels.shape) {
+    throw InputError(prediction_name + " has " + to_string(prediction.labels.shape) +
+                     " voxels, but " + reference_name + " has " + to_string(result.scan_shape));
+  }
+  if (!lie_alike(*reference.geometry, *prediction.geometry)) {
+    result.warnings.push_back(prediction_name + " and " + reference_name +
+                              " differ in orientation, spacing or origin; as in nnU-Net, their "
+                              "voxels are compared as they are stored");
+  }
+  return {reference.labels, prediction.labels, ignored};
+}
+
+std::vector<Structure> choose_structures(const EvaluateOptions& options, const Dataset& dataset,
+                                         const std::vector<Confusion>& confusions) {
+  if (options.labels.empty() && !dataset.structures.empty()) return dataset.structures;
+  std::set labels(options.labels.begin(), options.labels.end());
+  if (labels.empty()) {
+    for (const Confusion& confusion : confusions) confusion.add_labels_to(labels);
+    labels.erase(0);
+  }
+  std::vector<Structure> structures;
+  for (const uint16_t label : labels) {
+    const auto named =
+        std::ranges::find(dataset.structures, std::vector{label}, &Structure::values);
+    structures.push_back({named == dataset.structures.end() ? "" : named->name, {label}});
+  }
+  return structures;
+}
+
+double ratio(int64_t part, int64_t whole) {
+  return whole == 0 ? std::nan("") : static_cast<double>(part) / static_cast<double>(whole);
+}
+
+}  // namespace
+
+double Overlap::dice() const {
+  return ratio(2 * true_positives, 2 * true_positives + false_positives + false_negatives);
+}
+
+double Overlap::iou() const {
+  return ratio(true_positives, true_positives + false_positives + false_negatives);
+}
+
+double Evaluation::mean(size_t structure, double (Overlap::*score)() const) const {
+  double sum = 0;
+  double count = 0;
+  for (const CaseEvaluation& each : cases) {
+    if (const double value = (each.overlaps[structure].*score)(); !std::isnan(value)) {
+      sum += value;
+      ++count;
+    }
+  }
+  return count == 0 ? std::nan("") : sum / count;
+}
+
+Evaluation evaluate_masks(const EvaluateOptions& options, const BatchCallbacks& callbacks) {
+  const MaskFolder folder(options.predictions, options.dataset_json, options.plans_json);
+  const Dataset dataset = folder.dataset().value_or(Dataset());
+  const std::vector<fs::path> references = folder.list(options.references);
+  const std::vector<fs::path> predictions = folder.list(options.predictions);
+  const bool folders = names_folder(options.predictions);
+  if (folders != names_folder(options.references)) {
+    throw OptionError("name two folders of masks, or two masks");
+  }
+  std::vector<Candidates> pairs{{case_name(options.predictions), references, predictions}};
+  if (folders) pairs = pair_by_name(references, predictions, options.allow_missing);
+
+  const fs::path summary =
+      options.output.empty() && folders ? options.predictions / "summary.json" : options.output;
+  if (!summary.empty()) {
+    if (summary.extension() != ".json") throw OptionError(summary.string() + " must end in .json");
+    ProtectedInputs inputs;
+    folder.protect(references, inputs);
+    folder.protect(predictions, inputs);
+    inputs.refuse(summary);
+    prepare_folder(summary.parent_path());
+  }
+
+  Evaluation evaluation;
+  for (const Candidates& pair : pairs) evaluation.results.push_back({.name = pair.name});
+  std::vector<Confusion> confusions(pairs.size());
+  const auto ignored = options.ignore_label ? options.ignore_label : dataset.ignore_label;
+  evaluation.results =
+      run_cases(evaluation.results, options.workers, callbacks, [&](size_t i, CaseResult& result) {
+        require_one_of_each(pairs[i], options);
+        confusions[i] = compare(folder, pairs[i], ignored, result);
+      });
+
+  evaluation.structures = choose_structures(options, dataset, confusions);
+  for (size_t i = 0; i < pairs.size(); ++i) {
+    if (evaluation.results[i].status == CaseResult::Status::kFailed) continue;
+    CaseEvaluation& each =
+        evaluation.cases.emplace_back(CaseEvaluation{pairs[i].name,
+                                                     pairs[i].references.front(),
+                                                     pairs[i].predictions.front(),
+                                                     {},
+                                                     confusions[i].voxels(),
+                                                     confusions[i].differing()});
+    for (const Structure& structure : evaluation.structures) {
+      each.overlaps.push_back(confusions[i].overlap(structure));
+    }
+  }
+  if (!summary.empty() && !evaluation.cases.empty()) {
+    StagedFiles files(summary.parent_path());
+    files.write_text(summary, summary_json(evaluation));
+    files.commit(summary);
+    evaluation.summary = summary;
+  }
+  return evaluation;
+}
+
+}  // namespace tileseg

@@ -1,0 +1,104 @@
+#include "results/mask_folder.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "formats/formats.h"
+#include "results/label_counts.h"
+
+namespace tileseg {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// `planned` counts where it can read the file's format.
+ImageReader reader_for(const fs::path& file, std::optional<ImageReader> planned) {
+  const auto name = parse_image_name(file);
+  if (name && name->format == Format::kTiff) {
+    if (planned == ImageReader::kTiff3D) return *planned;
+    const StoredImage header = read_image(file, PngValues::kScikitImage, Extent::kHeader);
+    const bool stack =
+        header.layout.shape[0] > 1 || (header.channels > 1 && header.channels_are_planes);
+    return stack ? ImageReader::kTiff3D : ImageReader::kNaturalImage2D;
+  }
+  if (name && is_picture(name->format)) return planned.value_or(ImageReader::kNaturalImage2D);
+  return planned == ImageReader::kNaturalImage2D ? ImageReader::kSimpleItk
+                                                 : planned.value_or(ImageReader::kSimpleItk);
+}
+
+}  // namespace
+
+MaskFolder::MaskFolder(const fs::path& masks, const fs::path& dataset_json,
+                       const fs::path& plans_json) {
+  const fs::path folder = names_folder(masks) ? masks : masks.parent_path();
+  dataset_json_ = given_or_usual(dataset_json, folder / "dataset.json");
+  plans_json_ = given_or_usual(plans_json, folder / "plans.json");
+  if (!dataset_json_.empty()) dataset_ = read_dataset_json(dataset_json_).dataset;
+  if (!plans_json_.empty()) reader_ = read_plans_reader(plans_json_);
+}
+
+std::vector<fs::path> MaskFolder::list(const fs::path& masks) const {
+  std::error_code unreadable;
+  if (fs::is_regular_file(masks, unreadable)) {
+    if (parse_image_name(masks)) return {masks};
+    throw InputError(masks.string() + ": its ending is none of " + known_endings());
+  }
+  const auto expected = parse_image_name(dataset_ ? dataset_->file_ending : "");
+  using Choice = std::function<bool(const ImageName&)>;
+  for (const Choice& choice : std::initializer_list<Choice>{
+           [&](const ImageName& name) { return expected && name.ending == expected->ending; },
+           [](const ImageName& name) { return !is_picture(name.format); },
+           [](const ImageName& name) { return name.format == Format::kTiff; },
+           [](const ImageName&) { return true; }}) {
+    std::vector<fs::path> files = list_files(masks, [&](const fs::path& file) {
+      const auto name = parse_image_name(file);
+      return name && choice(*name);
+    });
+    if (!files.empty()) return files;
+  }
+  throw InputError(masks.string() + ": there are no masks in it, files that end in one of " +
+                   known_endings());
+}
+
+Mask MaskFolder::read(const fs::path& file, std::vector<std::string>& warnings) const {
+  const ImageReader reader = reader_for(file, reader_);
+  const Scan scan = read_scan({file}, reader, 1);
+  // A stack's spacing plays no part here, so its absence is not worth a warning.
+  if (reader != ImageReader::kTiff3D) {
+    warnings.insert(warnings.end(), scan.warnings.begin(), scan.warnings.end());
+  }
+  Mask mask{{scan.image.shape, Buffer<uint16_t>(scan.image.voxels.size())}, scan.geometry};
+  int64_t misfits = 0;
+  for (int64_t i = 0; i < scan.image.voxels.size(); ++i) {
+    const float value = scan.image.voxels[i];
+    mask.labels.voxels[i] = static_cast<uint16_t>(std::clamp<float>(value, 0, kLabelValues - 1));
+    misfits += static_cast<float>(mask.labels.voxels[i]) == value ? 0 : 1;
+  }
+  if (misfits > 0) {
+    throw InputError(file.string() + ": it is no mask, which holds whole numbers from 0 to 65535");
+  }
+  return mask;
+}
+
+void MaskFolder::protect(const std::vector<fs::path>& masks, ProtectedInputs& inputs) const {
+  inputs.add(dataset_json_);
+  inputs.add(plans_json_);
+  for (const fs::path& mask : masks) {
+    inputs.add(mask);
+    inputs.add(mask_spacing_file(mask));
+  }
+}
+
+std::string case_name(const fs::path& mask) {
+  const auto name = parse_image_name(mask);
+  if (!name) return mask.filename();
+  const fs::path stem = name->stem;
+  return name->format == Format::kNrrd && stem.extension() == ".seg" ? stem.stem() : stem;
+}
+
+fs::path mask_spacing_file(const fs::path& mask) {
+  const auto name = parse_image_name(mask);
+  return name && name->format == Format::kTiff ? mask.parent_path() / (name->stem + ".json") : "";
+}
+
+}  // namespace tileseg

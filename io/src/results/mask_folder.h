@@ -1,0 +1,50 @@
+// Finished masks, with what nnU-Net's files beside them say.
+#pragma once
+
+#include <optional>
+
+#include "results/folder_work.h"
+#include "tileseg/dataset.h"
+#include "tileseg/scan.h"
+
+namespace tileseg {
+
+struct Mask {
+  LabelMap labels;  ///< Along the reader's axes.
+  std::shared_ptr<const ScanGeometry> geometry;
+};
+
+/// Throws InputError and ModelError.
+class MaskFolder {
+ public:
+  /// `masks` is a folder or one mask. Of the two JSON files, one that is not given is looked for
+  /// beside the masks, and may be absent.
+  MaskFolder(const std::filesystem::path& masks, const std::filesystem::path& dataset_json,
+             const std::filesystem::path& plans_json);
+
+  const std::optional<Dataset>& dataset() const { return dataset_; }
+
+  /// The file itself, or a folder's images with the dataset's ending. If there is no such image or
+  /// no dataset: its volumes or, failing those, its pictures. There is at least one.
+  std::vector<std::filesystem::path> list(const std::filesystem::path& masks) const;
+
+  /// With the plans' reader or, without plans, the one that nnU-Net would choose for the file.
+  Mask read(const std::filesystem::path& file, std::vector<std::string>& warnings) const;
+
+  /// The masks, their spacing files and the two JSON files.
+  void protect(const std::vector<std::filesystem::path>& masks, ProtectedInputs& inputs) const;
+
+ private:
+  std::filesystem::path dataset_json_;
+  std::filesystem::path plans_json_;
+  std::optional<Dataset> dataset_;
+  std::optional<ImageReader> reader_;
+};
+
+/// The file's name without its image ending.
+std::string case_name(const std::filesystem::path& mask);
+
+/// Where the spacing of a TIFF stack of labels is kept; empty for other formats.
+std::filesystem::path mask_spacing_file(const std::filesystem::path& mask);
+
+}  // namespace tileseg

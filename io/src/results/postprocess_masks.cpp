@@ -1,0 +1,77 @@
+#include <fstream>
+#include <sstream>
+
+#include "formats/formats.h"
+#include "results/case_outputs.h"
+#include "results/mask_folder.h"
+#include "tileseg/postprocessing.h"
+#include "tileseg/results.h"
+
+namespace tileseg {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Throws OptionError if the output fits neither meaning.
+bool output_is_file(const PostprocessOptions& options) {
+  if (names_folder(options.output)) return false;
+  const bool is_image = parse_image_name(options.output).has_value();
+  if (is_image && names_folder(options.input)) {
+    throw OptionError(options.input.string() + " is a folder, so the output must be one too, not " +
+                      options.output.string());
+  }
+  if (!is_image && !names_folder(options.input) && options.output.has_extension()) {
+    throw OptionError(options.output.string() + ": its ending is none of " + known_endings() +
+                      "; for a folder, end the name with /");
+  }
+  return is_image;
+}
+
+/// A stack's spacing goes along with it unchanged.
+void copy_spacing_file(StagedFiles& files, const fs::path& input, const fs::path& output) {
+  const std::ifstream source(mask_spacing_file(input), std::ios::binary);
+  if (!source || mask_spacing_file(output).empty()) return;
+  std::ostringstream text;
+  text << source.rdbuf();
+  files.write_text(mask_spacing_file(output), text.str());
+}
+
+}  // namespace
+
+std::vector<CaseResult> postprocess_masks(const PostprocessOptions& options,
+                                          const BatchCallbacks& callbacks) {
+  if (options.input.empty() || options.output.empty()) {
+    throw OptionError("the input and the output must be named");
+  }
+  const MaskFolder folder(options.input, options.dataset_json, options.plans_json);
+  const Dataset dataset = folder.dataset().value_or(Dataset());
+  const Postprocessing postprocessing = options.steps.empty()
+                                            ? Postprocessing::keep_largest(dataset)
+                                            : Postprocessing::load(options.steps);
+  const std::vector<fs::path> masks = folder.list(options.input);
+  const bool single_file = output_is_file(options);
+  ProtectedInputs inputs;
+  inputs.add(options.input);
+  folder.protect(masks, inputs);
+  inputs.refuse(options.output);
+  const fs::path output_folder = single_file ? options.output.parent_path() : options.output;
+  prepare_folder(output_folder);
+
+  std::vector<CaseResult> cases;
+  cases.reserve(masks.size());
+  for (const fs::path& mask : masks) {
+    cases.push_back({.name = case_name(mask),
+                     .output = single_file ? options.output : options.output / mask.filename()});
+  }
+  return run_cases(cases, options.workers, callbacks, [&](size_t index, CaseResult& result) {
+    inputs.refuse(result.output);
+    Mask mask = folder.read(masks[index], result.warnings);
+    postprocessing.apply(mask.labels);
+    StagedFiles files(output_folder);
+    stage_mask(files, result.output, mask.labels, *mask.geometry, dataset);
+    copy_spacing_file(files, masks[index], result.output);
+    files.commit(result.output);
+  });
+}
+
+}  // namespace tileseg

@@ -1,0 +1,120 @@
+#include "tileseg/postprocessing.h"
+
+#include <nlohmann/json.hpp>
+
+#include "io/results/support.h"
+
+namespace tileseg {
+namespace {
+
+using testing::Each;
+
+std::vector<uint16_t> after(const Postprocessing& steps, LabelMap labels) {
+  steps.apply(labels);
+  return {labels.voxels.begin(), labels.voxels.end()};
+}
+
+void expect_same_masks(const fs::path& ours, const fs::path& theirs) {
+  ASSERT_EQ(names_in(ours), names_in(theirs));
+  for (const fs::path name : names_in(theirs)) {
+    if (name.extension() == ".json") {
+      EXPECT_EQ(nlohmann::json::parse(read_file(ours / name)),
+                nlohmann::json::parse(read_file(theirs / name)));
+    } else {
+      expect_same_image(ours / name, theirs / name);
+    }
+  }
+}
+
+TEST(Postprocessing, GivesNnUnetsMasks) {
+  for (const char* name : {"postprocess_classes", "postprocess_regions"}) {
+    const fs::path files = result_fixture(name);
+    const TemporaryFolder folder;
+    EXPECT_THAT(errors_of(postprocess_masks({files / "in", folder / "steps", files / "steps.pkl"})),
+                ElementsAre("", "", ""));
+    expect_same_masks(folder / "steps", files / "expected");
+    EXPECT_THAT(errors_of(postprocess_masks({files / "in", folder / "largest"})), Each(""));
+    expect_same_masks(folder / "largest", files / "largest");
+  }
+}
+
+TEST(Postprocessing, JoinsAtCornersButNotAcrossTheEndOfARow) {
+  EXPECT_THAT(after(Postprocessing::keep_largest(),
+                    label_map({2, 2, 4}, {1, 0, 0, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 0, 0})),
+              ElementsAre(1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 0, 0));
+  EXPECT_THAT(after(Postprocessing::keep_largest(), label_map({1, 2, 4}, {0, 0, 1, 1, 1, 0, 0, 0})),
+              ElementsAre(0, 0, 1, 1, 0, 0, 0, 0));
+}
+
+TEST(Postprocessing, KeepsEveryPieceThatTiesAndTellsLabels64Apart) {
+  EXPECT_THAT(
+      after(Postprocessing::keep_largest(), label_map({1, 1, 9}, {1, 1, 65, 1, 1, 65, 65, 65, 1})),
+      ElementsAre(1, 1, 0, 1, 1, 65, 65, 65, 0));
+}
+
+TEST(Postprocessing, LetsAStepSeeWhatTheLastOnePainted) {
+  EXPECT_THAT(
+      after(Postprocessing({{{1}, 7}, {{7}, 2}}), label_map({1, 1, 8}, {1, 1, 1, 0, 1, 1, 0, 1})),
+      ElementsAre(1, 1, 1, 0, 7, 7, 0, 2));
+}
+
+TEST(Postprocessing, ReadsAFileWithoutSteps) {
+  const TemporaryFolder folder;
+  write_file(folder / "none.pkl", "\x80\x04]]\x86.");
+  EXPECT_THAT(after(Postprocessing::load(folder / "none.pkl"), label_map({1, 1, 4}, {1, 1, 0, 1})),
+              ElementsAre(1, 1, 0, 1));
+}
+
+TEST(Postprocessing, RefusesByNameWhatIsNotBuiltIn) {
+  const TemporaryFolder folder;
+  const std::string bytes = read_file(result_fixture("postprocess_classes") / "steps.pkl");
+  const auto refusal = [&](const std::string& pickle) {
+    write_file(folder / "steps.pkl", pickle);
+    return message_of<ModelError>([&] { Postprocessing::load(folder / "steps.pkl"); });
+  };
+  EXPECT_THAT(refusal(replaced(bytes, "but_largest", "but_longest")),
+              HasSubstr("remove_all_but_longest_component_from_segmentation' is not built in"));
+  EXPECT_THAT(refusal(replaced(bytes, "background_label", "background_value")),
+              HasSubstr("the argument 'background_value' is not built in"));
+  EXPECT_THAT(refusal(read_file(fixture("regions") / "expected/scan.pkl")),
+              HasSubstr("steps.pkl: it is no postprocessing.pkl"));
+  for (size_t size = 0; size < bytes.size(); size += 7) {
+    EXPECT_THAT(refusal(bytes.substr(0, size)), HasSubstr("steps.pkl: "));
+  }
+  // The labels are a list that holds itself.
+  EXPECT_THAT(refusal("\x80\x02]cnnunetv2.postprocessing.remove_connected_components\n"
+                      "remove_all_but_largest_component_from_segmentation\na"
+                      "]}\x8c\x11labels_or_regions]q\x01h\x01"
+                      "asa\x86."),
+              HasSubstr("labels_or_regions holds more than"));
+}
+
+TEST(Postprocessing, FailsABadMaskAlone) {
+  const TemporaryFolder folder;
+  write_file(folder / "in/a.nii.gz", "not an image");
+  write_mask(folder / "in/b.nrrd", label_map({1, 1, 4}, {300, 300, 0, 300}));
+  folder.copy(fixture("regions") / "in/scan_0000.nii.gz", "in/c.nii.gz");
+  write_mask(folder / "in/preview.png", label_map({1, 1, 4}, {}));
+  EXPECT_THAT(errors_of(postprocess_masks({folder / "in", folder / "out"})),
+              ElementsAre(HasSubstr("a.nii.gz"), "", HasSubstr("c.nii.gz: it is no mask")));
+  EXPECT_THAT(names_in(folder / "out"), ElementsAre("b.nrrd"));
+  EXPECT_THAT(values_in(folder / "out/b.nrrd"), ElementsAre(300, 300, 0, 0));
+}
+
+TEST(Postprocessing, NeverOverwritesAnInput) {
+  const TemporaryFolder folder;
+  const fs::path mask = folder / "in/a.nii.gz";
+  write_mask(mask, label_map({1, 1, 4}, {1, 1, 0, 1}));
+  const std::string before = read_file(mask);
+  fs::create_directory_symlink(folder / "in", folder / "alias");
+  EXPECT_THROW(postprocess_masks({folder / "in", folder / "alias/"}), OutputError);
+  EXPECT_THROW(postprocess_masks({mask, mask}), OutputError);
+  EXPECT_THAT(errors_of(postprocess_masks({mask, folder / "in"})),
+              ElementsAre(HasSubstr("is an input")));
+  EXPECT_EQ(read_file(mask), before);
+  EXPECT_THAT(errors_of(postprocess_masks({mask, folder / "in/clean.mha"})), ElementsAre(""));
+  EXPECT_THAT(values_in(folder / "in/clean.mha"), ElementsAre(1, 1, 0, 0));
+}
+
+}  // namespace
+}  // namespace tileseg

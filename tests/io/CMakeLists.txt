@@ -11,3 +11,4 @@ tileseg_add_tests(io
 target_include_directories(io_tests SYSTEM PRIVATE ${ITK_INCLUDE_DIRS})
 target_include_directories(io_tests PRIVATE ${PROJECT_SOURCE_DIR}/models/src)
 add_subdirectory(batch)
+add_subdirectory(results)

@@ -14,6 +14,9 @@ dependencies:
   - libhwy=1.4
   - libzip
   - openssl
+  - libboost-headers
+  - freetype
+  - font-ttf-dejavu-sans-mono  # holds the whole family
   - libpng
   - libtiff
   - zlib

@@ -61,8 +61,7 @@ class Formats : public testing::Test {
 
   template <class T>
   void expect_type(int16_t datatype, const std::string& nrrd_type, const std::string& meta_type) {
-    const std::vector<T> samples{
-        static_cast<T>(std::is_signed_v<T> ? -100 : 200), 1, 2, 3, 4, 127};
+    const std::vector<T> samples{static_cast<T>(std::is_signed_v<T> ? -100 : 200), 1, 2, 3, 4, 127};
     const std::vector<float> expected(samples.begin(), samples.end());
     for (const bool big : {false, true}) {
       const std::string data = bytes_of(samples, big);
@@ -174,8 +173,10 @@ TEST_F(Formats, NrrdIsReadAsPynrrdReadsItOrRefusedForItsReason) {
   const fs::path skipping =
       put("a.nrrd", nrrd(plane + "encoding: gzip\nbyte skip:= -1", gzipped("head\1\2")));
   EXPECT_THAT(values_of(read_one(skipping).image.voxels), ElementsAre(1, 2));
-  EXPECT_THAT(refusal_of(put("a.nrrd", nrrd("type: uint8\ndimension: 2\nsizes: 200 100\nencoding: bzip2", "BZh"))),
-              HasSubstr("bzip2"));
+  EXPECT_THAT(
+      refusal_of(
+          put("a.nrrd", nrrd("type: uint8\ndimension: 2\nsizes: 200 100\nencoding: bzip2", "BZh"))),
+      HasSubstr("bzip2"));
   EXPECT_THAT(
       refusal_of(put("a.nrrd", nrrd("type: uint8\ndimension: 1\nsizes: 2\nencoding: raw", "ab"))),
       HasSubstr("1 dimension,"));

@@ -26,6 +26,9 @@ struct LoadOptions {
   /// Numbers or "all". If empty: every numbered fold that has the checkpoint, or else fold_all.
   std::vector<std::string> folds;
   std::string checkpoint = "checkpoint_final.pth";
+  /// Exported networks to run in place of the built-in layers, one for each fold: TorchScript files
+  /// or AOTInductor packages. They are code, and loading them runs it.
+  std::vector<std::filesystem::path> networks;
 };
 
 struct ModelFolder {
@@ -41,7 +44,8 @@ struct ModelFolder {
   std::vector<std::string> warnings;
   /// The folder with plans.json, absolute. For a zip, it leads through the zip as through a folder.
   std::filesystem::path path;
-  std::string checkpoint;  ///< The file's name in each fold.
+  std::string checkpoint;                       ///< The file's name in each fold.
+  std::vector<std::filesystem::path> networks;  ///< Those of LoadOptions, absolute.
 };
 
 /// `folder` may also be one of the model's folds or checkpoints, which is then the one used; a
@@ -59,7 +63,8 @@ struct CheckpointHash {
   std::string sha256;  ///< As `sha256sum` prints it; in a zip, that of the unpacked file.
 };
 
-/// One for each fold. Reads the files again, as they are now. Throws ModelError.
+/// One for each fold, and then one for each exported network. Reads the files again, as they are
+/// now. Throws ModelError.
 std::vector<CheckpointHash> hash_checkpoints(const ModelFolder& model);
 
 /// A model as `nnUNetv2_predict` names it.

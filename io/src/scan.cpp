@@ -158,12 +158,11 @@ LabelMap read_labels(const fs::path& file, const Scan& scan) {
   return labels;
 }
 
-void stage_labels(StagedFiles& files, const fs::path& file, const LabelMap& labels,
-                  const ScanGeometry& geometry) {
+void prepare_result(StagedFiles& files, const fs::path& file, const Shape& shape, int64_t values,
+                    const ScanGeometry& geometry) {
   require_writable_as(file, geometry.stored);
-  if (labels.shape != geometry.to_reader.apply(geometry.stored.shape) ||
-      labels.voxels.size() != voxel_count(labels.shape)) {
-    throw OutputError(file.string() + ": the labels do not have the scan's shape");
+  if (shape != geometry.to_reader.apply(geometry.stored.shape) || values != voxel_count(shape)) {
+    throw OutputError(file.string() + ": the result does not have the scan's shape");
   }
   std::error_code absent;
   if (geometry.reader == ImageReader::kTiff3D && is_tiff(file) &&
@@ -171,6 +170,11 @@ void stage_labels(StagedFiles& files, const fs::path& file, const LabelMap& labe
     files.write_text(spacing_file(file, false),
                      nlohmann::json{{"spacing", geometry.spacing}}.dump(4));
   }
+}
+
+void stage_labels(StagedFiles& files, const fs::path& file, const LabelMap& labels,
+                  const ScanGeometry& geometry) {
+  prepare_result(files, file, labels.shape, labels.voxels.size(), geometry);
   const StoredLabels stored(geometry.to_reader.inverse().apply(labels.voxels, labels.shape));
   files.write(file, [&](const fs::path& staged) { write_image(staged, geometry.stored, stored); });
 }

@@ -33,6 +33,11 @@ void check_reorient(ImageReader reader, const std::string& reorient);
 ScanHeader read_scan_header(const std::vector<std::filesystem::path>& files, ImageReader reader,
                             const std::string& reorient = {}, std::optional<int64_t> channels = {});
 
+/// Throws OutputError unless so many values lie on the scan's grid and `file` can hold them. Stages
+/// the spacing file that goes with a TIFF stack.
+void prepare_result(StagedFiles& files, const std::filesystem::path& file, const Shape& shape,
+                    int64_t values, const ScanGeometry& geometry);
+
 /// write_labels, as one of several files that appear together.
 void stage_labels(StagedFiles& files, const std::filesystem::path& file, const LabelMap& labels,
                   const ScanGeometry& geometry);

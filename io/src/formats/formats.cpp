@@ -152,20 +152,20 @@ void require_writable_as(const fs::path& file, const ImageLayout& layout) {
   }
 }
 
-void write_image(const fs::path& file, const ImageLayout& layout, const StoredLabels& labels) {
+void write_image(const fs::path& file, const ImageLayout& layout, const StoredSamples& samples) {
   const auto name = parse_image_name(file);
   if (!name) throw OutputError(unknown_ending());
   ImageLayout placed = layout;
   if (!placed.nifti) placed.nifti = nifti_geometry_of(layout.frame);
   if (name->format == Format::kNifti) {
-    write_nifti(file, name->ending.ends_with(".gz"), placed, labels);
+    write_nifti(file, name->ending.ends_with(".gz"), placed, samples);
   } else if (name->format == Format::kNiftiPair) {
     const auto [header, data] = pair_for_writing(file, *name);
-    write_nifti(header, name->ending.ends_with(".gz"), placed, labels, data);
+    write_nifti(header, name->ending.ends_with(".gz"), placed, samples, data);
   } else if (name->format == Format::kTiff) {
-    write_tiff(file, layout.shape, labels);
+    write_tiff(file, layout.shape, samples);
   } else {
-    write_with_itk(file, name->format, layout, labels);
+    write_with_itk(file, name->format, layout, samples);
   }
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 
 #include "formats/stored_image.h"
 
@@ -60,7 +61,7 @@ void require_writable_as(const std::filesystem::path& file, const ImageLayout& l
 
 /// Throws OutputError, which does not name the file.
 void write_image(const std::filesystem::path& file, const ImageLayout& layout,
-                 const StoredLabels& labels);
+                 const StoredSamples& samples);
 
 // For each library. Their errors do not name the file.
 
@@ -70,7 +71,7 @@ StoredImage read_nifti_pair(const std::filesystem::path& header_file,
                             const std::filesystem::path& data_file, Extent extent);
 /// `layout` must have NIfTI geometry. With a `data_file`, the two are written as a pair.
 void write_nifti(const std::filesystem::path& file, bool compressed, const ImageLayout& layout,
-                 const StoredLabels& labels, const std::filesystem::path& data_file = {});
+                 const StoredSamples& samples, const std::filesystem::path& data_file = {});
 
 StoredImage read_png(const std::filesystem::path& file, Extent extent,
                      PngValues values = PngValues::kScikitImage);
@@ -83,11 +84,14 @@ StoredImage read_dicom(const std::filesystem::path& input, Extent extent);
 StoredImage read_tiff(const std::filesystem::path& file, Extent extent);
 /// Throws InputError unless the description fits pages that are the planes of one volume.
 void require_plain_tiff_stack(const std::string& description, int64_t samples, int64_t pages);
-void write_tiff(const std::filesystem::path& file, const Shape& shape, const StoredLabels& labels);
+void write_tiff(const std::filesystem::path& file, const Shape& shape,
+                const StoredSamples& samples);
 
 StoredImage read_with_itk(const std::filesystem::path& file, Format format, Extent extent);
+/// `fields` go into a NRRD's header as keys and values.
 void write_with_itk(const std::filesystem::path& file, Format format, const ImageLayout& layout,
-                    const StoredLabels& labels);
+                    const StoredSamples& samples,
+                    const std::map<std::string, std::string>& fields = {});
 
 // For NRRD, MetaImage and GIPL, whose samples take `bytes`.
 

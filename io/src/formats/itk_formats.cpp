@@ -3,6 +3,7 @@
 #include <itkBMPImageIO.h>
 #include <itkGDCMImageIO.h>
 #include <itkGiplImageIO.h>
+#include <itkMetaDataObject.h>
 #include <itkMetaImageIO.h>
 #include <itkNrrdImageIO.h>
 #include <itkPNGImageIO.h>
@@ -159,8 +160,10 @@ StoredImage read_with_itk(const std::filesystem::path& file, Format format, Exte
 }
 
 void write_with_itk(const std::filesystem::path& file, Format format, const ImageLayout& layout,
-                    const StoredLabels& labels) try {
-  if (format == Format::kBmp && labels.wide)
+                    const StoredSamples& samples,
+                    const std::map<std::string, std::string>& fields) try {
+  const bool wide = samples.type == SampleType::kUint16;
+  if (format == Format::kBmp && wide)
     throw OutputError("a BMP file cannot hold labels from 255 on");
   const ItkSession session;
   const itk::ImageIOBase::Pointer io = make_io(format);
@@ -175,12 +178,15 @@ void write_with_itk(const std::filesystem::path& file, Format format, const Imag
   }
   io->SetPixelType(itk::IOPixelEnum::SCALAR);
   io->SetNumberOfComponents(1);
-  io->SetComponentType(labels.wide ? itk::IOComponentEnum::USHORT : itk::IOComponentEnum::UCHAR);
+  io->SetComponentType(wide ? itk::IOComponentEnum::USHORT : itk::IOComponentEnum::UCHAR);
+  if (samples.type == SampleType::kFloat32) io->SetComponentType(itk::IOComponentEnum::FLOAT);
+  for (const auto& [key, value] : fields)
+    itk::EncapsulateMetaData(io->GetMetaDataDictionary(), key, value);
   io->SetUseCompression(true);
   io->SetFileName(file);
   select_whole_image(*io);
   if (!io->CanWriteFile(file.c_str())) throw OutputError("ITK writes no file with this ending");
-  io->Write(labels.bytes.data());
+  io->Write(samples.bytes.data());
 } catch (const itk::ExceptionObject& error) {
   throw OutputError(describe(error));
 }

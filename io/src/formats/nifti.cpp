@@ -320,9 +320,9 @@ StoredImage read_nifti_pair(const std::filesystem::path& header_file,
 }
 
 void write_nifti(const std::filesystem::path& file, bool compressed, const ImageLayout& layout,
-                 const StoredLabels& labels, const std::filesystem::path& data_file) {
-  constexpr int kUint8Code = 2;
-  constexpr int kUint16Code = 512;
+                 const StoredSamples& samples, const std::filesystem::path& data_file) {
+  const std::map<SampleType, int> codes{
+      {SampleType::kUint8, 2}, {SampleType::kUint16, 512}, {SampleType::kFloat32, 16}};
   const NiftiGeometry geometry = layout.nifti.value_or(NiftiGeometry());
   const bool needs_version_2 = std::ranges::max(layout.shape) > std::numeric_limits<int16_t>::max();
   const HeaderLayout& fields = kVersions[needs_version_2 ? 1 : 0];
@@ -331,8 +331,8 @@ void write_nifti(const std::filesystem::path& file, bool compressed, const Image
   header.set(kHeaderSize, fields.size);
   std::ranges::copy(fields.magic, &header.bytes[fields.magic_offset]);
   if (!data_file.empty()) header.bytes[fields.magic_offset + 1] = 'i';
-  header.set(fields.datatype, labels.wide ? kUint16Code : kUint8Code);
-  header.set(fields.bitpix, labels.wide ? 16 : 8);
+  header.set(fields.datatype, codes.at(samples.type));
+  header.set(fields.bitpix, 8 * static_cast<double>(sample_bytes(samples.type)));
   header.set(fields.dim, geometry.dimensions);
   for (int axis = 0; axis < 7; ++axis) {
     header.set(fields.dim, axis < 3 ? static_cast<double>(layout.shape[2 - axis]) : 1, axis + 1);
@@ -349,10 +349,10 @@ void write_nifti(const std::filesystem::path& file, bool compressed, const Image
 
   const std::span<const char> head(header.bytes.data(), header_bytes);
   if (data_file.empty()) {
-    write_parts(file, compressed, {head, labels.bytes});
+    write_parts(file, compressed, {head, samples.bytes});
   } else {
     write_parts(file, compressed, {head});
-    write_parts(data_file, compressed, {labels.bytes});
+    write_parts(data_file, compressed, {samples.bytes});
   }
 }
 

@@ -93,9 +93,10 @@ void decode_samples(const char* samples, const SampleCoding& coding, std::span<f
                    [&](auto zero) { decode<decltype(zero)>(samples, coding, values); });
 }
 
-StoredLabels::StoredLabels(const Buffer<uint16_t>& labels)
-    : wide(std::ranges::count_if(labels, [](uint16_t label) { return label >= 255; }) > 0),
-      bytes(labels.size() * (wide ? 2 : 1)) {
+StoredLabels::StoredLabels(const Buffer<uint16_t>& labels) {
+  const bool wide = std::ranges::count_if(labels, [](uint16_t label) { return label >= 255; }) > 0;
+  type = wide ? SampleType::kUint16 : SampleType::kUint8;
+  bytes = Buffer<char>(labels.size() * sample_bytes(type));
   if (wide) {
     std::memcpy(bytes.data(), labels.data(), bytes.size());
   } else {

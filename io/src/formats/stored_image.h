@@ -102,11 +102,15 @@ struct SampleCoding {
 
 void decode_samples(const char* samples, const SampleCoding& coding, std::span<float> values);
 
-/// Labels as they are written: 8 bits each unless one is 255 or more, as in nnU-Net.
-struct StoredLabels {
-  explicit StoredLabels(const Buffer<uint16_t>& labels);
-  bool wide;
+/// One channel as it is written.
+struct StoredSamples {
+  SampleType type = SampleType::kUint8;  ///< Or kUint16 or kFloat32.
   Buffer<char> bytes;
+};
+
+/// 8 bits each unless one is 255 or more, as in nnU-Net.
+struct StoredLabels : StoredSamples {
+  explicit StoredLabels(const Buffer<uint16_t>& labels);
 };
 
 }  // namespace tileseg

@@ -188,25 +188,28 @@ StoredImage read_tiff(const std::filesystem::path& file, Extent extent) {
   return image;
 }
 
-void write_tiff(const std::filesystem::path& file, const Shape& shape, const StoredLabels& labels) {
+void write_tiff(const std::filesystem::path& file, const Shape& shape,
+                const StoredSamples& samples) {
   constexpr int64_t kSafeForClassicTiff = int64_t{3} << 30U;
-  const Tiff tiff(file, labels.bytes.size() > kSafeForClassicTiff ? "w8" : "w");
+  const Tiff tiff(file, samples.bytes.size() > kSafeForClassicTiff ? "w8" : "w");
   tiff.require<OutputError>(tiff.get() != nullptr);
-  const int64_t page_bytes = labels.bytes.size() / shape[0];
+  const int64_t page_bytes = samples.bytes.size() / shape[0];
   std::vector<char> page(page_bytes);  // libtiff may change what it is given
   for (int64_t z = 0; z < shape[0]; ++z) {
     for (const auto& [tag, value] : std::initializer_list<std::pair<uint32_t, int64_t>>{
              {TIFFTAG_IMAGEWIDTH, shape[2]},
              {TIFFTAG_IMAGELENGTH, shape[1]},
              {TIFFTAG_ROWSPERSTRIP, shape[1]},
-             {TIFFTAG_BITSPERSAMPLE, labels.wide ? 16 : 8},
+             {TIFFTAG_BITSPERSAMPLE, 8 * sample_bytes(samples.type)},
+             {TIFFTAG_SAMPLEFORMAT,
+              samples.type == SampleType::kFloat32 ? SAMPLEFORMAT_IEEEFP : SAMPLEFORMAT_UINT},
              {TIFFTAG_SAMPLESPERPIXEL, 1},
              {TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK},
              {TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG},
              {TIFFTAG_COMPRESSION, COMPRESSION_ADOBE_DEFLATE}}) {
       TIFFSetField(tiff.get(), tag, static_cast<uint32_t>(value));
     }
-    std::copy_n(&labels.bytes[z * page_bytes], page_bytes, page.begin());
+    std::copy_n(&samples.bytes[z * page_bytes], page_bytes, page.begin());
     tiff.require<OutputError>(TIFFWriteEncodedStrip(tiff.get(), 0, page.data(), page_bytes) >= 0 &&
                               TIFFWriteDirectory(tiff.get()) != 0);
   }

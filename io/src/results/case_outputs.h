@@ -25,8 +25,8 @@ void stage_statistics(StagedFiles& files, const std::filesystem::path& file, con
 void stage_float_image(StagedFiles& files, const std::filesystem::path& file, const Shape& shape,
                        const Buffer<float>& values, const ScanGeometry& geometry);
 
-/// The ending for such an image beside `mask`: the mask's own if its format holds floats, and
-/// otherwise ".tif".
+/// The ending for such an image beside `mask`: the mask's own (".nrrd" for ".seg.nrrd") if its
+/// format holds floats; otherwise ".tif" for a picture, and ".nii.gz" for GIPL.
 std::string float_image_ending(const std::filesystem::path& mask);
 
 }  // namespace tileseg

@@ -3,12 +3,15 @@
 #include <numeric>
 
 #include "formats/nifti_geometry.h"
+#include "io/made_images.h"
 #include "io/results/support.h"
 #include "results/label_colours.h"
 #include "results/preview_planes.h"
 
 namespace tileseg {
 namespace {
+
+using testing::Not;
 
 /// Each voxel's value is its index.
 Scan counting_scan(const ScanGeometry& geometry, int64_t channels = 1) {
@@ -161,6 +164,50 @@ TEST_F(CaseOutputs, APreviewsLegendHasEachLabelInAColourOfItsOwn) {
   for (const uint16_t value : {1, 64, 118}) {
     EXPECT_GE(pixels_in(picture, label_colour(value)).size(), 14 * 14) << value;
   }
+}
+
+TEST_F(CaseOutputs, ASlicerSegmentationNamesAndColoursItsLabels) {
+  ScanGeometry geometry = geometry_for({2, 3, 4}, {.spacing = {1, 2, 3}, .origin = {4, 5, 6}});
+  geometry.to_reader = {{2, 0, 1}, {true, false, true}};
+  const LabelMap labels = label_map(geometry.to_reader.apply(Shape{2, 3, 4}), {0, 3, 3, 1});
+  const Dataset dataset = dataset_with(R"("Größe": 1, "absent": 2, "two\nlines": 3)");
+  const fs::path plain = write(stage_mask, "a.nrrd", labels, geometry, dataset);
+  const fs::path named = write(stage_mask, "a.Seg.nrrd", labels, geometry, dataset);
+  expect_same_image(named, plain);
+  EXPECT_THAT(read_file(plain), Not(HasSubstr("Segment")));
+  EXPECT_THAT(read_file(named), Not(HasSubstr("absent")));
+  for (const std::string line :
+       {"Segment0_Name:=Größe", "Segment0_Color:=1 0.505882 0.14902", "Segment1_Name:=two lines",
+        "Segment1_LabelValue:=3", "Segment1_Extent:=0 3 0 2 0 1"}) {
+    EXPECT_THAT(read_file(named), HasSubstr('\n' + line + '\n'));
+  }
+  EXPECT_THAT(read_file(write(stage_mask, "flat.seg.nrrd", label_map({1, 2, 2}, {1}),
+                              geometry_for({1, 2, 2}, {.dimensions = 2}), dataset)),
+              HasSubstr("\nsizes: 2 2 1\n"));
+}
+
+TEST_F(CaseOutputs, AFloatImageLiesWhereTheMaskDoes) {
+  ScanGeometry geometry = geometry_for({2, 3, 4}, {.spacing = {1, 2, 3}, .origin = {4, 5, 6}});
+  geometry.to_reader = {{2, 0, 1}, {true, false, true}};
+  const LabelMap labels = counting_labels(geometry.to_reader.apply(Shape{2, 3, 4}), 24);
+  Buffer<float> values(24);
+  for (int i = 0; i < 24; ++i) values[i] = static_cast<float>(i) / 32;
+  for (const std::string ending :
+       {".nii.gz", ".nii", ".hdr", ".seg.nrrd", ".nhdr", ".mha", ".mhd", ".gipl", ".tif"}) {
+    const fs::path mask =
+        write(stage_mask, "a" + ending, labels, geometry, dataset_with(R"("a": 1)"));
+    const fs::path image =
+        write(stage_float_image, "b" + float_image_ending(mask), labels.shape, values, geometry);
+    expect_same_place(image, mask);
+    std::vector<float> expected = values_in(mask);
+    for (float& value : expected) value /= 32;
+    EXPECT_EQ(values_in(image), expected) << ending;
+  }
+  EXPECT_EQ(float_image_ending("a.seg.nrrd"), ".nrrd");
+  EXPECT_EQ(float_image_ending("a.PNG"), ".tif");
+  EXPECT_THROW(write(stage_float_image, "c.nii", Shape{1, 1, 24}, values, geometry), OutputError);
+  EXPECT_THROW(write(stage_float_image, "c.png", Shape{1, 1, 24}, values, geometry_for({1, 1, 24})),
+               OutputError);
 }
 
 TEST_F(CaseOutputs, NeedTheScansVoxels) {

@@ -12,20 +12,21 @@ add_library(tileseg_models STATIC
   src/checkpoint.cpp
   src/checkpoint_hashes.cpp
   src/dataset.cpp
+  src/exported_network.cpp
   src/fold_weights.cpp
   src/inspect.cpp
   src/json_field.cpp
   src/model_files.cpp
   src/model_folder.cpp
   src/pickle.cpp
+  src/pickle_file.cpp
   src/plans.cpp
+  src/result_pickles.cpp
   src/results_folder.cpp
   src/trainers.cpp
   src/unet_builder.cpp
   src/zip_archive.cpp)
-target_link_libraries(tileseg_models PRIVATE OpenSSL::Crypto)
 add_library(tileseg::models ALIAS tileseg_models)
 target_include_directories(tileseg_models PUBLIC include PRIVATE src)
 target_link_libraries(tileseg_models PUBLIC tileseg_engine
-                      PRIVATE nlohmann_json::nlohmann_json tileseg_libzip)
-target_sources(tileseg_models PRIVATE src/pickle_file.cpp src/result_pickles.cpp)
+                      PRIVATE nlohmann_json::nlohmann_json OpenSSL::Crypto tileseg_libzip torch)

@@ -36,6 +36,9 @@ std::vector<CheckpointHash> hash_checkpoints(const ModelFolder& model) {
     const std::filesystem::path file = model.path / ("fold_" + fold) / model.checkpoint;
     hashes.push_back({fold, file, sha256_of(files, file)});
   }
+  for (size_t i = 0; i < model.networks.size(); ++i) {
+    hashes.push_back({model.folds.at(i), model.networks[i], sha256_of(files, model.networks[i])});
+  }
   return hashes;
 }
 

@@ -45,7 +45,7 @@ void refuse_unexplained(const Checkpoint& checkpoint, const Blueprint& blueprint
   checkpoint.fail("the network in plans.json has no place for " + std::to_string(count) +
                   " of the weights (" + join(others) + (count > kMostNamed ? ", ..." : "") +
                   "); the plans are another model's, or the trainer '" + checkpoint.trainer() +
-                  "' builds a network of its own");
+                  "' builds a network of its own, which runs from exported files, with --network");
 }
 
 void check_shapes(const Checkpoint& checkpoint, const WeightModule& module, bool is_head) {
@@ -53,7 +53,8 @@ void check_shapes(const Checkpoint& checkpoint, const WeightModule& module, bool
     const std::vector<std::string> names = present_names(checkpoint, module, tensor);
     if (names.empty() && module.layer) {
       checkpoint.fail("the weight '" + module.names.front() + "." + tensor +
-                      "', which the network in plans.json needs, is missing");
+                      "', which the network in plans.json needs, is missing; a network of the "
+                      "trainer's own runs from exported files, with --network");
     }
     for (const std::string& name : names) {
       const std::vector<int64_t>& found = checkpoint.weights().at(name).shape;

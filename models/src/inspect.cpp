@@ -80,18 +80,21 @@ InspectionSection describe_dataset(const ModelFiles& files, const fs::path& file
 }
 
 InspectionSection describe_training(const ModelFolder& folder) {
-  int64_t parameters = 0;
-  for (const LayerWeights& layer : folder.model.folds().front()) {
-    parameters += layer.weight.size() + layer.bias.size();
-  }
   const size_t mirrors = size_t{1} << folder.model.pipeline().mirror_axes.size();
   InspectionSection section{"Trained model",
                             {{"folder", folder.path},
                              {"configuration", folder.configuration},
                              {"trainer", folder.trainer},
                              {"folds", join(folder.folds)},
-                             {"mirrored copies", std::to_string(mirrors)},
-                             {"weights a fold", std::to_string(parameters)}}};
+                             {"mirrored copies", std::to_string(mirrors)}}};
+  if (folder.networks.empty()) {
+    int64_t parameters = 0;
+    for (const LayerWeights& layer : folder.model.folds().front()) {
+      parameters += layer.weight.size() + layer.bias.size();
+    }
+    section.facts.emplace_back("weights a fold", std::to_string(parameters));
+  }
+  for (const fs::path& file : folder.networks) section.facts.emplace_back("exported", file);
   for (const std::string& warning : folder.warnings) section.facts.emplace_back("warning", warning);
   return section;
 }

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "dataset.h"
+#include "exported_network.h"
 #include "fold_weights.h"
 #include "results_folder.h"
 #include "text.h"
@@ -26,8 +27,9 @@ std::vector<int> mirror_axes(const Checkpoint& checkpoint, size_t dimensions) {
   return axes;
 }
 
-std::vector<std::string> warnings_about(const Checkpoint& checkpoint, const Field& network_name,
-                                        const Dataset& dataset) {
+/// What the built-in layers stand in for.
+std::vector<std::string> warnings_about_code(const Checkpoint& checkpoint,
+                                             const Field& network_name) {
   std::vector<std::string> warnings;
   if (!is_stock_trainer(checkpoint.trainer())) {
     warnings.push_back("the trainer '" + checkpoint.trainer() +
@@ -41,13 +43,36 @@ std::vector<std::string> warnings_about(const Checkpoint& checkpoint, const Fiel
                        "' is not nnU-Net's own; its code is not run, and the built-in " +
                        network_name.class_name() + " takes its place");
   }
-  if (dataset.region_labels.empty() &&
-      dataset.foreground_labels.back() != dataset.foreground_labels.size()) {
-    warnings.emplace_back(
-        "the labels in dataset.json are not consecutive; as in nnU-Net, results hold each class's "
-        "position among them, not its value");
-  }
   return warnings;
+}
+
+/// Model's constructor, with the file that its complaints are about.
+template <class... Parts>
+Model assemble(const fs::path& folder, Parts... parts) try {
+  return Model(std::move(parts)...);
+} catch (const ModelError& error) {
+  throw ModelError((folder / "plans.json").string() + ": " + error.what());
+}
+
+Architecture built_in_architecture(const Configuration& configuration) try {
+  return parse_architecture(configuration);
+} catch (const ModelError& error) {
+  throw ModelError(error.what() +
+                   std::string("; other networks run from exported files, with --network"));
+}
+
+std::vector<std::shared_ptr<const Module>> open_networks(const std::vector<fs::path>& networks,
+                                                         const std::vector<std::string>& folds,
+                                                         size_t dimensions) {
+  if (networks.size() != folds.size()) {
+    throw ModelError("--network takes one file for each fold (" + join(folds) + "), but " +
+                     std::to_string(networks.size()) + (networks.size() == 1 ? " is" : " are") +
+                     " named; -f chooses the folds");
+  }
+  std::vector<std::shared_ptr<const Module>> modules;
+  modules.reserve(networks.size());
+  for (const fs::path& file : networks) modules.push_back(open_exported_network(file, dimensions));
+  return modules;
 }
 
 ModelFolder load_located(const ModelFiles& files, const fs::path& folder,
@@ -65,47 +90,56 @@ ModelFolder load_located(const ModelFiles& files, const fs::path& folder,
   const Checkpoint first = open(folds.front());
   const Configuration configuration(plans, first.configuration());
 
-  Architecture architecture = parse_architecture(configuration);
-  adopt_running_statistics(first, architecture);
   Pipeline pipeline = configuration.pipeline(dataset.channel_names.size());
-  pipeline.mirror_axes = mirror_axes(first, architecture.dimensions);
+  pipeline.mirror_axes = mirror_axes(first, configuration.dimensions());
   pipeline.region_labels = dataset.region_labels;
   const auto previous_stage = configuration.find("previous_stage");
   if (previous_stage) pipeline.previous_stage_labels = dataset.foreground_labels;
 
-  const Blueprint blueprint = build_unet(
-      architecture, std::ssize(pipeline.channels) + std::ssize(pipeline.previous_stage_labels),
-      dataset.output_channels());
-  std::vector<FoldWeights> weights{load_fold(first, blueprint)};
-  // One at a time, since each may be a temporary copy.
-  for (size_t i = 1; i < folds.size(); ++i) {
-    const Checkpoint checkpoint = open(folds[i]);
-    if (checkpoint.configuration() != first.configuration()) {
-      checkpoint.fail("it was trained as '" + checkpoint.configuration() + "', but fold " +
-                      folds.front() + " as '" + first.configuration() + "'");
+  const auto of_layers = [&] {
+    Architecture architecture = built_in_architecture(configuration);
+    adopt_running_statistics(first, architecture);
+    const Blueprint blueprint = build_unet(
+        architecture, std::ssize(pipeline.channels) + std::ssize(pipeline.previous_stage_labels),
+        dataset.output_channels());
+    std::vector<FoldWeights> weights{load_fold(first, blueprint)};
+    // One at a time, since each may be a temporary copy.
+    for (size_t i = 1; i < folds.size(); ++i) {
+      const Checkpoint checkpoint = open(folds[i]);
+      if (checkpoint.configuration() != first.configuration()) {
+        checkpoint.fail("it was trained as '" + checkpoint.configuration() + "', but fold " +
+                        folds.front() + " as '" + first.configuration() + "'");
+      }
+      weights.push_back(load_fold(checkpoint, blueprint));
     }
-    weights.push_back(load_fold(checkpoint, blueprint));
-  }
-
-  const auto assemble = [&] {
-    try {
-      return Model(std::move(pipeline), blueprint.network, std::move(weights));
-    } catch (const ModelError& error) {
-      throw ModelError((folder / "plans.json").string() + ": " + error.what());
-    }
+    return assemble(folder, pipeline, blueprint.network, std::move(weights));
   };
-  return {.model = assemble(),
-          .reader = reader,
-          .file_ending = dataset.file_ending,
-          .configuration = first.configuration(),
-          .trainer = first.trainer(),
-          .folds = folds,
-          .previous_stage = previous_stage ? previous_stage->text() : "",
-          .plans_json = plans_text,
-          .dataset_json = dataset_text,
-          .warnings = warnings_about(first, network_class(configuration), dataset),
-          .path = spelled_out(folder),
-          .checkpoint = options.checkpoint};
+  const auto of_modules = [&] {
+    return assemble(folder, pipeline, configuration.patch(), dataset.output_channels(),
+                    open_networks(options.networks, folds, configuration.dimensions()));
+  };
+  ModelFolder loaded{.model = options.networks.empty() ? of_layers() : of_modules(),
+                     .reader = reader,
+                     .file_ending = dataset.file_ending,
+                     .configuration = first.configuration(),
+                     .trainer = first.trainer(),
+                     .folds = folds,
+                     .previous_stage = previous_stage ? previous_stage->text() : "",
+                     .plans_json = plans_text,
+                     .dataset_json = dataset_text,
+                     .path = spelled_out(folder),
+                     .checkpoint = options.checkpoint};
+  for (const fs::path& file : options.networks) loaded.networks.push_back(fs::absolute(file));
+  if (options.networks.empty()) {
+    loaded.warnings = warnings_about_code(first, network_class(configuration));
+  }
+  if (dataset.region_labels.empty() &&
+      dataset.foreground_labels.back() != dataset.foreground_labels.size()) {
+    loaded.warnings.emplace_back(
+        "the labels in dataset.json are not consecutive; as in nnU-Net, results hold each class's "
+        "position among them, not its value");
+  }
+  return loaded;
 }
 
 /// Named like the cascade's folder and, in case that was renamed, as nnU-Net's training names it.

@@ -1,4 +1,5 @@
-// A trained nnU-Net v2 folder in, a Model out. Nothing in the folder is executed.
+// A trained nnU-Net v2 folder in, a Model out. Nothing in the folder is executed
+// unless LoadOptions::networks names it.
 #pragma once
 
 #include <cstdint>
@@ -27,7 +28,7 @@ struct LoadOptions {
   std::vector<std::string> folds;
   std::string checkpoint = "checkpoint_final.pth";
   /// Exported networks to run in place of the built-in layers, one for each fold: TorchScript files
-  /// or AOTInductor packages. They are code, and loading them runs it.
+  /// or AOTInductor packages. They are code, which each Predictor loads and runs.
   std::vector<std::filesystem::path> networks;
 };
 

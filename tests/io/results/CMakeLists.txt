@@ -3,4 +3,5 @@ target_sources(io_tests PRIVATE
   dataset_test.cpp
   ensemble_test.cpp
   evaluation_test.cpp
+  exported_network_test.cpp
   postprocessing_test.cpp)

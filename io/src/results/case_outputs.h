@@ -9,6 +9,9 @@
 
 namespace tileseg {
 
+/// Whether the name ends in `.seg.nrrd`, in any letter case.
+bool is_slicer_segmentation(const std::filesystem::path& file);
+
 /// stage_labels, but a `.seg.nrrd` file also gets each label's name and colour for 3D Slicer.
 void stage_mask(StagedFiles& files, const std::filesystem::path& file, const LabelMap& labels,
                 const ScanGeometry& geometry, const Dataset& dataset);

@@ -1,6 +1,7 @@
 #include <oneapi/tbb/parallel_for.h>
 
 #include "formats/formats.h"
+#include "paths.h"
 #include "results/case_outputs.h"
 #include "results/folder_work.h"
 #include "results/npz_file.h"
@@ -105,7 +106,7 @@ ScanGeometry geometry_in(const fs::path& file, const CaseProperties& properties,
 
 /// Readers that do and do not reorient can give arrays of one shape along different axes.
 void require_same_axes(const fs::path& other_file, const ScanGeometry& first, const Shape& shape) {
-  if (given_or_usual({}, other_file).empty()) return;
+  if (!is_present(other_file)) return;
   const Frame other =
       geometry_in(other_file, read_case_properties(other_file), shape).reoriented_frame();
   for (int axis = 0; axis < 3; ++axis) {
@@ -146,11 +147,9 @@ void ensemble_case(const EnsembleOptions& options, const Dataset& dataset, CaseR
 
 /// Refuses a reader that is not built in, and outputs that mean something else than the first's.
 void check_member(const fs::path& folder, const Dataset& dataset) {
-  if (const fs::path plans = given_or_usual({}, folder / "plans.json"); !plans.empty()) {
-    read_plans_reader(plans);
-  }
-  const fs::path file = given_or_usual({}, folder / "dataset.json");
-  if (file.empty()) return;
+  if (is_present(folder / "plans.json")) read_plans_reader(folder / "plans.json");
+  const fs::path file = folder / "dataset.json";
+  if (!is_present(file)) return;
   const Dataset other = read_dataset_json(file).dataset;
   // Classes may have other names, but one name for two different outputs is a mix-up.
   bool fits = other.region_labels.empty() == dataset.region_labels.empty();
@@ -176,8 +175,8 @@ std::vector<CaseResult> ensemble_folders(const EnsembleOptions& options,
   ProtectedInputs inputs;
   std::set<std::string> names;
   for (const fs::path& folder : options.inputs) {
-    const std::vector<fs::path> files =
-        list_files(folder, [](const fs::path& file) { return file.extension() == ".npz"; });
+    std::vector<fs::path> files = list_folder(folder).files;
+    std::erase_if(files, [](const fs::path& file) { return file.extension() != ".npz"; });
     if (files.empty()) {
       throw InputError(folder.string() +
                        ": there are no .npz files in it; predict with --save_probabilities");

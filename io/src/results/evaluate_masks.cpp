@@ -1,6 +1,7 @@
 #include <map>
 #include <unordered_map>
 
+#include "paths.h"
 #include "results/mask_folder.h"
 #include "results/summary_file.h"
 #include "scan_geometry.h"
@@ -189,8 +190,8 @@ Evaluation evaluate_masks(const EvaluateOptions& options, const BatchCallbacks& 
   const Dataset dataset = folder.dataset().value_or(Dataset());
   const std::vector<fs::path> references = folder.list(options.references);
   const std::vector<fs::path> predictions = folder.list(options.predictions);
-  const bool folders = names_folder(options.predictions);
-  if (folders != names_folder(options.references)) {
+  const bool folders = is_folder(options.predictions);
+  if (folders != is_folder(options.references)) {
     throw OptionError("name two folders of masks, or two masks");
   }
   std::vector<Candidates> pairs{{case_name(options.predictions), references, predictions}};

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "paths.h"
 #include "staged_files.h"
 #include "tileseg/resources.h"
 
@@ -35,28 +36,8 @@ void attempt(CaseResult& result, const std::function<void()>& work) {
 
 }  // namespace
 
-std::vector<fs::path> list_files(const fs::path& folder,
-                                 const std::function<bool(const fs::path&)>& wanted) {
-  std::vector<fs::path> files;
-  std::error_code error;
-  for (const fs::path& path : fs::directory_iterator(folder, error)) {
-    if (!path.filename().string().starts_with('.') && wanted(path) && !names_folder(path)) {
-      files.push_back(path);
-    }
-  }
-  if (error) throw InputError(folder.string() + ": " + error.message());
-  std::ranges::sort(files);
-  return files;
-}
-
-bool names_folder(const fs::path& path) {
-  std::error_code unreadable;
-  return fs::is_directory(path, unreadable);
-}
-
 fs::path given_or_usual(const fs::path& given, const fs::path& usual) {
-  std::error_code unreadable;
-  return given.empty() && fs::exists(usual, unreadable) ? usual : given;
+  return given.empty() && is_present(usual) ? usual : given;
 }
 
 void prepare_folder(const fs::path& folder) {

@@ -7,13 +7,6 @@
 
 namespace tileseg {
 
-/// The paths that `wanted` accepts, sorted, without folders and hidden files. Throws InputError.
-std::vector<std::filesystem::path> list_files(
-    const std::filesystem::path& folder,
-    const std::function<bool(const std::filesystem::path&)>& wanted);
-
-bool names_folder(const std::filesystem::path& path);
-
 /// `given` or, if that is empty, `usual` where it exists.
 std::filesystem::path given_or_usual(const std::filesystem::path& given,
                                      const std::filesystem::path& usual);

@@ -47,9 +47,13 @@ std::map<std::string, std::string> slicer_fields(const LabelMap& labels, const S
 
 }  // namespace
 
+bool is_slicer_segmentation(const fs::path& file) {
+  return lower_case(file.filename()).ends_with(".seg.nrrd");
+}
+
 void stage_mask(StagedFiles& files, const fs::path& file, const LabelMap& labels,
                 const ScanGeometry& geometry, const Dataset& dataset) {
-  if (!lower_case(file.filename()).ends_with(".seg.nrrd")) {
+  if (!is_slicer_segmentation(file)) {
     stage_labels(files, file, labels, geometry);
     return;
   }

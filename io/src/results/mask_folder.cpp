@@ -4,6 +4,8 @@
 #include <cmath>
 
 #include "formats/formats.h"
+#include "paths.h"
+#include "results/case_outputs.h"
 #include "results/label_counts.h"
 
 namespace tileseg {
@@ -30,7 +32,7 @@ ImageReader reader_for(const fs::path& file, std::optional<ImageReader> planned)
 
 MaskFolder::MaskFolder(const fs::path& masks, const fs::path& dataset_json,
                        const fs::path& plans_json) {
-  const fs::path folder = names_folder(masks) ? masks : masks.parent_path();
+  const fs::path folder = is_folder(masks) ? masks : masks.parent_path();
   dataset_json_ = given_or_usual(dataset_json, folder / "dataset.json");
   plans_json_ = given_or_usual(plans_json, folder / "plans.json");
   if (!dataset_json_.empty()) dataset_ = read_dataset_json(dataset_json_).dataset;
@@ -38,19 +40,23 @@ MaskFolder::MaskFolder(const fs::path& masks, const fs::path& dataset_json,
 }
 
 std::vector<fs::path> MaskFolder::list(const fs::path& masks) const {
-  std::error_code unreadable;
-  if (fs::is_regular_file(masks, unreadable)) {
+  if (is_file(masks)) {
     if (parse_image_name(masks)) return {masks};
     throw InputError(masks.string() + ": its ending is none of " + known_endings());
   }
   const auto expected = parse_image_name(dataset_ ? dataset_->file_ending : "");
+  const std::vector<fs::path> all = list_folder(masks).files;
   using Choice = std::function<bool(const ImageName&)>;
   for (const Choice& choice : std::initializer_list<Choice>{
            [&](const ImageName& name) { return expected && name.ending == expected->ending; },
-           [](const ImageName& name) { return !is_picture(name.format); },
+           // A pair of files is one mask, known by its header.
+           [](const ImageName& name) {
+             return !is_picture(name.format) && !name.ending.starts_with(".img");
+           },
            [](const ImageName& name) { return name.format == Format::kTiff; },
            [](const ImageName&) { return true; }}) {
-    std::vector<fs::path> files = list_files(masks, [&](const fs::path& file) {
+    std::vector<fs::path> files;
+    std::ranges::copy_if(all, std::back_inserter(files), [&](const fs::path& file) {
       const auto name = parse_image_name(file);
       return name && choice(*name);
     });
@@ -84,7 +90,7 @@ void MaskFolder::protect(const std::vector<fs::path>& masks, ProtectedInputs& in
   inputs.add(dataset_json_);
   inputs.add(plans_json_);
   for (const fs::path& mask : masks) {
-    inputs.add(mask);
+    for (const fs::path& part : files_read_for(mask)) inputs.add(part);
     inputs.add(mask_spacing_file(mask));
   }
 }
@@ -93,7 +99,7 @@ std::string case_name(const fs::path& mask) {
   const auto name = parse_image_name(mask);
   if (!name) return mask.filename();
   const fs::path stem = name->stem;
-  return name->format == Format::kNrrd && stem.extension() == ".seg" ? stem.stem() : stem;
+  return is_slicer_segmentation(mask) ? stem.stem() : stem;
 }
 
 fs::path mask_spacing_file(const fs::path& mask) {

@@ -2,6 +2,7 @@
 #include <sstream>
 
 #include "formats/formats.h"
+#include "paths.h"
 #include "results/case_outputs.h"
 #include "results/mask_folder.h"
 #include "tileseg/postprocessing.h"
@@ -14,13 +15,13 @@ namespace fs = std::filesystem;
 
 /// Throws OptionError if the output fits neither meaning.
 bool output_is_file(const PostprocessOptions& options) {
-  if (names_folder(options.output)) return false;
+  if (is_folder(options.output)) return false;
   const bool is_image = parse_image_name(options.output).has_value();
-  if (is_image && names_folder(options.input)) {
+  if (is_image && is_folder(options.input)) {
     throw OptionError(options.input.string() + " is a folder, so the output must be one too, not " +
                       options.output.string());
   }
-  if (!is_image && !names_folder(options.input) && options.output.has_extension()) {
+  if (!is_image && !is_folder(options.input) && options.output.has_extension()) {
     throw OptionError(options.output.string() + ": its ending is none of " + known_endings() +
                       "; for a folder, end the name with /");
   }
@@ -64,8 +65,13 @@ std::vector<CaseResult> postprocess_masks(const PostprocessOptions& options,
                      .output = single_file ? options.output : options.output / mask.filename()});
   }
   return run_cases(cases, options.workers, callbacks, [&](size_t index, CaseResult& result) {
-    inputs.refuse(result.output);
+    for (const fs::path& part : files_written_for(result.output)) inputs.refuse(part);
     Mask mask = folder.read(masks[index], result.warnings);
+    if (!folder.dataset() && is_slicer_segmentation(result.output)) {
+      result.warnings.push_back(result.output.string() +
+                                ": its segments are named by their numbers, since there is no "
+                                "dataset.json; -dataset_json names one");
+    }
     postprocessing.apply(mask.labels);
     StagedFiles files(output_folder);
     stage_mask(files, result.output, mask.labels, *mask.geometry, dataset);

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "input_text.h"
 #include "results/canvas.h"
 #include "results/case_outputs.h"
 #include "results/label_counts.h"
@@ -90,8 +91,7 @@ class Backdrop {
 
   /// By nnU-Net's rule, the channel's name.
   static bool is_ct(const Dataset& dataset) {
-    const std::string name = dataset.channel_names.empty() ? "" : dataset.channel_names.front();
-    return name == "CT" || name == "ct" || name == "Ct";
+    return !dataset.channel_names.empty() && lower_case(dataset.channel_names.front()) == "ct";
   }
 
   static std::tuple<int64_t, int64_t, double> neighbours(double place, int64_t size) {

@@ -74,10 +74,11 @@ TEST_F(CaseOutputs, StatisticsKeepNamesAsText) {
   const std::string table = statistics(
       geometry_for({2, 1, 2}),
       dataset_with(
-          R"json("=SUM(A1)": 1, " @a": 2, "1-2": 3, "a, \"b\"": 4, "Größe": 5, "3rd": 6)json"));
+          R"json("=SUM(A1)": 1, " @a": 2, "1-2": 3, "a, \"b\"": 4, "Größe": 5, "3rd": 6, "OCT4": 7, "True": 8, "margin2": 9)json"));
   EXPECT_TRUE(table.starts_with("\xEF\xBB\xBF"));
-  for (const char* cell : {"1,\"'=SUM(A1)\",", "2,\"' @a\",", "3,\"'1-2\",", R"(4,"a, ""b""",)",
-                           "5,\"Größe\",", "6,\"3rd\","}) {
+  for (const char* cell :
+       {"1,\"'=SUM(A1)\",", "2,\"' @a\",", "3,\"'1-2\",", R"(4,"a, ""b""",)", "5,\"Größe\",",
+        "6,\"3rd\",", "7,\"'OCT4\",", "8,\"'True\",", "9,\"margin2\","}) {
     EXPECT_THAT(table, HasSubstr(cell));
   }
 }

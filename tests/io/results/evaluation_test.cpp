@@ -69,6 +69,12 @@ TEST_F(PlainMasks, FailCaseByCase) {
   EXPECT_EQ(evaluate_masks(options_).results.size(), 3);
 }
 
+TEST_F(PlainMasks, CountOnceIfTheyArePairsOfFiles) {
+  write_mask(folder_ / "old/b.hdr", label_map({1, 2, 3}, {1}));
+  write_mask(folder_ / "new/b.img", label_map({1, 2, 3}, {1}));
+  EXPECT_THAT(errors_of(evaluate_masks(options_).results), ElementsAre("", ""));
+}
+
 TEST_F(PlainMasks, GetAWarningIfTheyLieDifferently) {
   write_mask(folder_ / "new/a.nrrd", label_map({1, 2, 3}, {}),
              {.directions = {{{-1, 0, 0}, {0, 1, 0}, {0, 0, 1}}}});

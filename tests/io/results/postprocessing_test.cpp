@@ -58,6 +58,15 @@ TEST(Postprocessing, LetsAStepSeeWhatTheLastOnePainted) {
       ElementsAre(1, 1, 1, 0, 7, 7, 0, 2));
 }
 
+TEST(Postprocessing, SparesBothHalvesOfAPairAndWarnsOfLostNames) {
+  const TemporaryFolder folder;
+  write_mask(folder / "a.hdr", label_map({1, 1, 4}, {1, 1, 0, 1}));
+  write_mask(folder / "b.mhd", label_map({1, 1, 4}, {1, 1, 0, 1}));
+  EXPECT_THROW(postprocess_masks({folder / "a.hdr", folder / "a.img"}), OutputError);
+  EXPECT_THAT(postprocess_masks({folder / "b.mhd", folder / "b.seg.nrrd"}).at(0).warnings,
+              ElementsAre(HasSubstr("named by their numbers")));
+}
+
 TEST(Postprocessing, ReadsAFileWithoutSteps) {
   const TemporaryFolder folder;
   write_file(folder / "none.pkl", "\x80\x04]]\x86.");

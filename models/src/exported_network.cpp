@@ -40,6 +40,12 @@ Module::Forward load_package(const fs::path& file, at::Device device) {
     throw ModelError("it was compiled for '" + found + "', so it cannot run on " + device.str() +
                      "; export it again with --device " + wanted);
   }
+#ifdef __x86_64__
+  if (device.is_cpu() && metadata["AOTI_CPU_ISA"].find("AVX512") != std::string::npos &&
+      !__builtin_cpu_supports("avx512f")) {
+    throw ModelError("it was compiled for AVX-512, which this CPU lacks; export it again here");
+  }
+#endif
   auto package = std::make_shared<Loader>(file, "model", /*run_single_threaded=*/false,
                                           /*num_runners=*/1,
                                           device.is_cpu() ? c10::DeviceIndex{-1} : device.index());

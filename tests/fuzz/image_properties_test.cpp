@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "formats/formats.h"
 #include "fuzz/mutation.h"
 #include "fuzz/targets.h"

@@ -82,8 +82,8 @@ struct Candidates {
 std::vector<Candidates> pair_by_name(const std::vector<fs::path>& references,
                                      const std::vector<fs::path>& predictions, bool allow_missing) {
   std::map<std::string, Candidates> by_name;
-  for (const fs::path& file : references) by_name[case_name(file)].references.push_back(file);
-  for (const fs::path& file : predictions) by_name[case_name(file)].predictions.push_back(file);
+  for (const fs::path& file : references) by_name[mask_stem(file)].references.push_back(file);
+  for (const fs::path& file : predictions) by_name[mask_stem(file)].predictions.push_back(file);
   std::vector<Candidates> pairs;
   for (auto& [name, candidates] : by_name) {
     candidates.name = name;
@@ -193,7 +193,7 @@ Evaluation evaluate_masks(const EvaluateOptions& options, const BatchCallbacks& 
   if (folders != names_folder(options.references)) {
     throw OptionError("name two folders of masks, or two masks");
   }
-  std::vector<Candidates> pairs{{case_name(options.predictions), references, predictions}};
+  std::vector<Candidates> pairs{{mask_stem(options.predictions), references, predictions}};
   if (folders) pairs = pair_by_name(references, predictions, options.allow_missing);
 
   const fs::path summary =

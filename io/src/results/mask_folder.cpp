@@ -89,7 +89,7 @@ void MaskFolder::protect(const std::vector<fs::path>& masks, ProtectedInputs& in
   }
 }
 
-std::string case_name(const fs::path& mask) {
+std::string mask_stem(const fs::path& mask) {
   const auto name = parse_image_name(mask);
   if (!name) return mask.filename();
   const fs::path stem = name->stem;

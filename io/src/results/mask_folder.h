@@ -42,7 +42,7 @@ class MaskFolder {
 };
 
 /// The file's name without its image ending.
-std::string case_name(const std::filesystem::path& mask);
+std::string mask_stem(const std::filesystem::path& mask);
 
 /// Where the spacing of a TIFF stack of labels is kept; empty for other formats.
 std::filesystem::path mask_spacing_file(const std::filesystem::path& mask);

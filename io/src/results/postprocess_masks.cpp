@@ -60,7 +60,7 @@ std::vector<CaseResult> postprocess_masks(const PostprocessOptions& options,
   std::vector<CaseResult> cases;
   cases.reserve(masks.size());
   for (const fs::path& mask : masks) {
-    cases.push_back({.name = case_name(mask),
+    cases.push_back({.name = mask_stem(mask),
                      .output = single_file ? options.output : options.output / mask.filename()});
   }
   return run_cases(cases, options.workers, callbacks, [&](size_t index, CaseResult& result) {

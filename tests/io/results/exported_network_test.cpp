@@ -39,7 +39,7 @@ void expect_nnunets_result(const fs::path& folder, const LoadOptions& options) {
   const auto replica = [&] {
     Predictor predictor(model.model);
     const Prediction first = predictor.predict(scan, {.probabilities = true});
-    EXPECT_EQ(share_that_differs(first.labels.voxels, labels), 0);
+    EXPECT_EQ(largest_difference(first.labels.voxels, labels), 0);
     EXPECT_LE(largest_difference(first.probabilities, probabilities), 1e-4);
     const Prediction second = predictor.predict(scan, {.probabilities = true});
     EXPECT_EQ(largest_difference(second.probabilities, first.probabilities), 0);

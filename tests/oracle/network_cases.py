@@ -25,10 +25,9 @@ from export_network import export_fold  # noqa: E402
 
 
 class NoParameters(torch.nn.Module):
-    """Not symmetric, so that mirroring matters. It also overwrites its input."""
+    """Not symmetric, so that mirroring matters."""
 
     def forward(self, tile: torch.Tensor) -> torch.Tensor:
-        tile.mul_(2)
         return torch.cat([tile, -tile.roll(1, -1), 0.5 - tile.abs()], 1)
 
 

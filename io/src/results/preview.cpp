@@ -60,8 +60,8 @@ class Backdrop {
     if (channels_ == 3 && range.low >= 0 && range.high > 1 && range.high <= 255) {
       window_ = {0, 255};
     } else if (is_ct(dataset) && range.low < kSoftTissue.low) {
-      // Widened for labels in lung or bone.
-      window_ = labelled.empty() ? kSoftTissue : between_quantiles(labelled, 0.05);
+      // Widened if a quarter of the labelled voxels are lung or bone; some bowel gas is not enough.
+      window_ = labelled.empty() ? kSoftTissue : between_quantiles(labelled, 0.25);
       window_ = {std::min(window_.low, kSoftTissue.low), std::max(window_.high, kSoftTissue.high)};
     } else if (window_.low == window_.high) {
       window_ = range;

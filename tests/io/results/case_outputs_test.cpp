@@ -153,6 +153,19 @@ TEST_F(CaseOutputs, APreviewHasTrueAspectAndAPicturesColours) {
             3 * (pixels.back() % width - pixels.front() % width + 1));
 }
 
+TEST_F(CaseOutputs, APreviewOfCtKeepsTheSoftTissueWindowForALittleGas) {
+  const auto mid_grey_pixels = [&](int64_t gas_voxels) {
+    Scan scan = counting_scan(geometry_for({1, 2, 10}));
+    std::ranges::fill(scan.image.voxels, 0.0F);  // two fifths from -160 to 240
+    std::fill_n(scan.image.voxels.begin(), gas_voxels, -900.0F);
+    const LabelMap labels = label_map({1, 2, 10}, std::vector<uint16_t>(10, 1));
+    const Dataset dataset = dataset_with(R"("a": 1)", "", R"(["CT"])");
+    return pixels_in(preview(scan, labels, dataset), {102, 102, 102}).size();
+  };
+  EXPECT_GT(mid_grey_pixels(2), 100'000);
+  EXPECT_LT(mid_grey_pixels(8), 10'000);
+}
+
 TEST_F(CaseOutputs, APreviewsLegendHasEachLabelInAColourOfItsOwn) {
   std::vector<uint16_t> values(118);
   std::iota(values.begin(), values.end(), 1);

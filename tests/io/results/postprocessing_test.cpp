@@ -102,7 +102,10 @@ TEST(Postprocessing, FailsABadMaskAlone) {
   const TemporaryFolder folder;
   write_file(folder / "in/a.nii.gz", "not an image");
   write_mask(folder / "in/b.nrrd", label_map({1, 1, 4}, {300, 300, 0, 300}));
-  folder.copy(fixture("regions") / "in/scan_0000.nii.gz", "in/c.nii.gz");
+  std::array<float, 2> shares{1, 0.5};
+  write_image(folder / "in/c.nii.gz", {.shape = {1, 1, 2}},
+              {SampleType::kFloat32,
+               Buffer<char>(std::span(reinterpret_cast<char*>(shares.data()), sizeof(shares)))});
   write_mask(folder / "in/preview.png", label_map({1, 1, 4}, {}));
   EXPECT_THAT(errors_of(postprocess_masks({folder / "in", folder / "out"})),
               ElementsAre(HasSubstr("a.nii.gz"), "", HasSubstr("c.nii.gz: it is no mask")));

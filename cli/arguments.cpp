@@ -26,12 +26,26 @@ void double_the_dash(std::string& argument) {
 
 /// For help and errors. `filler` takes the dropped dash's place, to keep columns aligned.
 std::string with_single_dashes(std::string text, const std::string& filler) {
-  for (const std::string name : kSingleDashNames) {
-    for (size_t at = text.find("--" + name); at != std::string::npos; at = text.find("--" + name)) {
+  for (size_t at = text.find("--"); at != std::string::npos; at = text.find("--", at + 2)) {
+    const size_t end = text.find_first_not_of("abcdefghijklmnopqrstuvwxyz_", at + 2);
+    if (std::ranges::count(kSingleDashNames, text.substr(at + 2, end - at - 2)) > 0)
       text.replace(at, 1, filler);
-    }
   }
   return text;
+}
+
+/// An amount of memory with its unit. Single letters are powers of two, as for Slurm and Docker.
+void add_size(CLI::App& app, const std::string& name, int64_t& target, const std::string& help) {
+  const std::map<std::string, double> units{{"MB", 1e6},     {"GB", 1e9},     {"TB", 1e12},
+                                            {"MiB", 0x1p20}, {"GiB", 0x1p30}, {"TiB", 0x1p40},
+                                            {"M", 0x1p20},   {"G", 0x1p30},   {"T", 0x1p40}};
+  app.add_option_function<double>(
+         name, [&target](double bytes) { target = static_cast<int64_t>(bytes); }, help)
+      ->transform(CLI::AsNumberWithUnit(units, CLI::AsNumberWithUnit::UNIT_REQUIRED |
+                                                   CLI::AsNumberWithUnit::CASE_INSENSITIVE)
+                      .description(""))
+      ->check(CLI::Range(1e6, 1e18).description(""))
+      ->type_name("SIZE");
 }
 
 /// An option whose value is one of some words.
@@ -74,30 +88,52 @@ void add_file_options(CLI::App& app, BatchOptions& batch) {
   app.add_option("--reorient", batch.reorient,
                  "Turn scans to the training data's axes, such as LPS")
       ->type_name("CODE");
-  app.add_flag("--save_probabilities", batch.save_probabilities,
-               "Also write .npz and .pkl files for ensembling");
   app.add_flag("--continue_prediction", batch.continue_prediction,
                "Skip cases whose results exist");
   app.add_option("--num_parts", batch.parts, "Split the cases between this many runs");
   app.add_option("--part_id", batch.part, "Which of those runs this is, from 0");
 }
 
+void add_result_options(CLI::App& app, BatchOptions& batch) {
+  app.option_defaults()->group("Results");
+  app.add_option("--postprocessing", batch.postprocessing, "Apply nnU-Net's postprocessing.pkl")
+      ->type_name("FILE");
+  app.add_flag("--keep_largest", batch.keep_largest, "Keep each label's largest piece");
+  app.add_flag("--preview", batch.preview, "Also write a PNG picture");
+  app.add_flag("--statistics", batch.statistics, "Also write volumes and intensities as CSV");
+  app.add_flag("--save_uncertainty", batch.save_uncertainty,
+               "Also write entropy and the folds' disagreement");
+  app.add_option("--probability_maps", batch.probability_maps,
+                 "Also write these labels' probabilities as images")
+      ->type_name("NAME");
+  app.add_flag("--save_probabilities", batch.save_probabilities,
+               "Also write nnU-Net's .npz and .pkl files");
+  app.add_option("--report", batch.report, "Record the run as JSON")->type_name("FILE");
+}
+
 void add_model_options(CLI::App& app, PredictCommand& command) {
   app.option_defaults()->group("Model (-m, or -d and -c under $nnUNet_results)");
   ModelName& name = command.model_name;
-  auto* folder = app.add_option("-m", command.model_folder, "The folder with plans.json and fold_*")
-                     ->type_name("PATH");
+  auto* folder =
+      app.add_option("-m", command.model_folders, "A model's folder or zip; several are averaged")
+          ->type_name("PATH");
   auto* dataset = app.add_option("-d", name.dataset, "The dataset's name or number");
   auto* configuration =
-      app.add_option("-c", name.configuration, "The configuration, such as 3d_fullres");
+      app.add_option("-c", command.configurations, "Such as 3d_fullres; several are averaged");
   folder->excludes(dataset, configuration,
                    app.add_option("-p", name.plans, "The plans (nnUNetPlans)"),
                    app.add_option("--tr", name.trainer, "The trainer (nnUNetTrainer)"));
   dataset->needs(configuration);
   add_checkpoint_options(app, command.load);
+  app.add_option("--previous_model", command.previous_model,
+                 "A cascade's first stage (default: the one beside it)")
+      ->type_name("PATH")
+      ->excludes("--prev_stage_predictions");
+  app.add_option("--network", command.load.networks, "Exported networks to run, one for each fold")
+      ->type_name("FILE");
 }
 
-void add_compute_options(CLI::App& app, PredictCommand& command, std::string& device) {
+void add_compute_options(CLI::App& app, PredictCommand& command) {
   PredictorOptions& options = command.predictor;
   app.option_defaults()->group("Prediction");
   app.add_option("--step_size", options.step_size,
@@ -107,8 +143,11 @@ void add_compute_options(CLI::App& app, PredictCommand& command, std::string& de
       "Do not mirror: up to 8 times faster, slightly less accurate");
 
   app.option_defaults()->group("Hardware");
-  app.add_option("--device", device, "cpu, cuda or cuda:N (default: the best one)")
+  app.add_option("--device", command.devices, "cpu, cuda, cuda:0,cuda:1 or cuda:all (the best one)")
       ->type_name("NAME");
+  add_choice(app, "--precision", options.precision,
+             {{"auto", Precision::kAuto}, {"fp16", Precision::kFp16}, {"fp32", Precision::kFp32}},
+             "auto (fp16 on a GPU), fp16 or fp32");
   add_choice(app, "--backend", options.backend,
              {{"auto", Backend::kAuto}, {"tuned", Backend::kTuned}, {"aten", Backend::kAten}},
              "auto, tuned, or aten (plain LibTorch, the reference)");
@@ -130,19 +169,9 @@ void add_compute_options(CLI::App& app, PredictCommand& command, std::string& de
   app.add_option("--threads", command.threads,
                  "Threads that compute (default: the cores available)")
       ->check(CLI::Range(1, 4096).description(""));
-  // Single letters are powers of two, as for Slurm and Docker.
-  const std::map<std::string, double> units{{"MB", 1e6},     {"GB", 1e9},     {"TB", 1e12},
-                                            {"MiB", 0x1p20}, {"GiB", 0x1p30}, {"TiB", 0x1p40},
-                                            {"M", 0x1p20},   {"G", 0x1p30},   {"T", 0x1p40}};
-  app.add_option_function<double>(
-         "--memory_limit",
-         [&command](double bytes) { command.batch.memory_limit = static_cast<int64_t>(bytes); },
-         "Such as 2.5GB (default: the cgroup's or the machine's memory)")
-      ->transform(CLI::AsNumberWithUnit(units, CLI::AsNumberWithUnit::UNIT_REQUIRED |
-                                                   CLI::AsNumberWithUnit::CASE_INSENSITIVE)
-                      .description(""))
-      ->check(CLI::Range(1e6, 1e18).description(""))
-      ->type_name("SIZE");
+  add_size(app, "--memory_limit", command.batch.memory_limit,
+           "Such as 2.5GB (default: all there is)");
+  add_size(app, "--device_memory_limit", options.device_memory_limit, "The same for each GPU");
   app.add_option("--npp", command.batch.readers, "Cases read ahead of the network (1)")
       ->envname("nnUNet_npp");
   app.add_option("--nps", command.batch.writers, "Cases written behind it (1)")
@@ -164,19 +193,24 @@ Command parse_command(std::vector<std::string> arguments) {
   app.require_subcommand(0, 1);
 
   PredictCommand predict;
-  std::string device;
   CLI::App& predict_app = *app.add_subcommand("predict", "Segment scans");
   add_file_options(predict_app, predict.batch);
   add_model_options(predict_app, predict);
-  add_compute_options(predict_app, predict, device);
+  add_result_options(predict_app, predict.batch);
+  add_compute_options(predict_app, predict);
   predict_app.footer(
-      "Example: tileseg predict -m MODEL -i scan.nii.gz -o mask.nii.gz\n"
+      "Examples:\n"
+      "tileseg predict -m MODEL -i scan.nii.gz -o mask.nii.gz --preview\n"
+      "tileseg predict -m 2D -m 3D -i scans -o masks --report run.json\n\n"
       "Exit status: 0; 1 if any case failed; 2 for a wrong call or an unusable model.");
 
   InspectCommand inspect;
   CLI::App& inspect_app = *app.add_subcommand("inspect", "Describe a model folder or a plans.json");
   inspect_app.add_option("PATH", inspect.path, "The folder or file")->required()->type_name("");
   add_checkpoint_options(inspect_app, inspect.load);
+
+  const CLI::App& doctor_app =
+      *app.add_subcommand("doctor", "Show the build and the devices, and test each backend");
 
   ResultCommand result;
   add_result_commands(app, result.action);
@@ -194,13 +228,11 @@ Command parse_command(std::vector<std::string> arguments) {
   }
   if (result.action) return result;
   if (inspect_app.parsed()) return inspect;
-  if (!predict_app.parsed()) throw OptionError("name a command: predict or inspect (see --help)");
-  if (predict.model_folder.empty() && predict.model_name.dataset.empty()) {
+  if (doctor_app.parsed()) return DoctorCommand();
+  if (!predict_app.parsed()) throw OptionError("name a command, such as predict (see --help)");
+  if (predict.model_folders.empty() && predict.model_name.dataset.empty()) {
     throw OptionError("name the model with -m FOLDER, or with -d DATASET and -c CONFIGURATION");
   }
-  // Only the CPU has a tuned backend.
-  if (device.empty() && predict.predictor.backend == Backend::kTuned) device = "cpu";
-  predict.predictor.device = device.empty() ? Device::best() : Device::parse(device);
   return predict;
 }
 

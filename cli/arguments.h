@@ -11,9 +11,12 @@
 namespace tileseg::cli {
 
 struct PredictCommand {
-  std::filesystem::path model_folder;  ///< If empty, `model_name` is set.
+  std::vector<std::filesystem::path> model_folders;  ///< If empty, the next two name the models.
   ModelName model_name;
+  std::vector<std::string> configurations;
+  std::filesystem::path previous_model;
   LoadOptions load;
+  std::string devices;  ///< As typed; if empty, the best one.
   PredictorOptions predictor;
   BatchOptions batch;
   int threads = 0;  ///< 0: as many as are available.
@@ -27,6 +30,8 @@ struct InspectCommand {
   LoadOptions load;
 };
 
+struct DoctorCommand {};
+
 /// One of result_commands.h.
 struct ResultCommand {
   std::function<int()> action;
@@ -37,7 +42,8 @@ struct PrintCommand {
   std::string text;
 };
 
-using Command = std::variant<PredictCommand, InspectCommand, ResultCommand, PrintCommand>;
+using Command =
+    std::variant<PredictCommand, InspectCommand, DoctorCommand, ResultCommand, PrintCommand>;
 
 /// `arguments` is without the program's name. Throws OptionError.
 Command parse_command(std::vector<std::string> arguments);

@@ -1,79 +1,37 @@
-#include <algorithm>
-#include <cstdlib>
+#include <csignal>
 #include <iomanip>
 #include <iostream>
 
 #include "arguments.h"
-#include "progress.h"
+#include "exit_status.h"
+#include "predict_command.h"
+#include "tileseg/doctor.h"
 #include "tileseg/inspect.h"
-#include "tileseg/resources.h"
 
 namespace tileseg::cli {
 namespace {
 
-constexpr int kSomeCaseFailed = 1;
-constexpr int kWrongCallOrModel = 2;
+int run(const PredictCommand& command) { return run_predict(command); }
 
-std::filesystem::path model_folder_of(const PredictCommand& command) {
-  if (!command.model_folder.empty()) return command.model_folder;
-  const char* results = std::getenv("nnUNet_results");
-  if (results == nullptr || *results == '\0') {
-    throw OptionError("-d needs the environment variable nnUNet_results; set it, or use -m FOLDER");
-  }
-  return find_model_folder(results, command.model_name);
-}
-
-/// Returns the exit status.
-int print_plan(const BatchPlan& plan) {
+int run(const DoctorCommand&) {
+  const Diagnosis diagnosis = diagnose();
+  std::cout << "Build\n  tileseg " TILESEG_VERSION "\n";
+  for (const std::string& line : diagnosis.build) std::cout << "  " << line << '\n';
+  std::cout << "Devices\n";
+  for (const std::string& line : diagnosis.devices) std::cout << "  " << line << '\n';
+  std::cout << "Backends, against ATen on the CPU\n" << std::setprecision(2) << std::left;
   int status = 0;
-  int64_t tiles = 0;
-  int64_t passes = 0;
-  for (const CasePlan& each : plan.cases) {
-    const bool too_large = each.peak_bytes > plan.memory_limit;
-    if (too_large || !each.error.empty()) status = kSomeCaseFailed;
-    if (!each.error.empty()) {
-      std::cerr << "error: " << each.error << '\n';
-    } else if (each.skipped) {
-      std::cout << each.name << ": skipped, already there\n";
+  for (const BackendCheck& check : diagnosis.backends) {
+    std::cout << "  " << std::setw(8) << to_string(check.device) << std::setw(18) << check.backend;
+    if (check.problem.empty()) {
+      std::cout << "ok: probabilities differ by " << check.difference << ", of " << check.tolerance
+                << " allowed\n";
     } else {
-      std::cout << each.name << ": at most " << each.tiles << " tiles, " << each.passes
-                << " passes, " << gigabytes(each.peak_bytes)
-                << (too_large ? ", which is over the limit\n" : "\n");
+      std::cout << "FAILED: " << check.problem << '\n';
+      status = kSomethingFailed;
     }
-    tiles += each.tiles;
-    passes += each.passes;
   }
-  std::cout << "In all: at most " << tiles << " tiles, " << passes << " passes, "
-            << gigabytes(plan.peak_bytes) << "\nThe memory limit is "
-            << gigabytes(plan.memory_limit) << "; cases in flight: " << plan.cases_at_once << '\n';
   return status;
-}
-
-int run(const PredictCommand& command) {
-  command.predictor.check();
-  command.batch.check();
-  set_thread_count(command.threads > 0 ? command.threads
-                                       : std::min(thread_count(), available_resources().cores));
-  const ModelFolder model = load_model_folder(model_folder_of(command), command.load);
-  for (const std::string& warning : model.warnings) std::cerr << "warning: " << warning << '\n';
-  Predictor predictor(model.model, command.predictor);
-  std::cout << model.configuration << (model.folds.size() == 1 ? ", fold" : ", folds");
-  for (const std::string& fold : model.folds) std::cout << ' ' << fold;
-  std::cout << ", on " << to_string(command.predictor.device) << ", " << predictor.backend_name()
-            << ", threads: " << thread_count() << '\n'
-            << std::flush;
-  if (command.dry_run) return print_plan(plan_batch(model, predictor, command.batch));
-
-  ProgressPrinter printer(command.show_progress, command.verbose);
-  const std::vector<CaseResult> results =
-      predict_batch(model, predictor, command.batch, printer.callbacks());
-  const auto count = [&](CaseResult::Status status) {
-    return std::ranges::count(results, status, &CaseResult::status);
-  };
-  std::cout << count(CaseResult::Status::kWritten) << " written, "
-            << count(CaseResult::Status::kSkipped) << " skipped, "
-            << count(CaseResult::Status::kFailed) << " failed\n";
-  return count(CaseResult::Status::kFailed) > 0 ? kSomeCaseFailed : 0;
 }
 
 int run(const InspectCommand& command) {
@@ -99,6 +57,7 @@ int run(const PrintCommand& command) {
 }  // namespace tileseg::cli
 
 int main(int argc, char** argv) try {
+  std::signal(SIGXFSZ, SIG_IGN);  // past `ulimit -f`, a write fails as on a full disk
   return std::visit([](const auto& command) { return tileseg::cli::run(command); },
                     tileseg::cli::parse_command({argv + 1, argv + argc}));
 } catch (const std::bad_alloc&) {

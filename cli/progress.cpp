@@ -35,11 +35,10 @@ ProgressPrinter::ProgressPrinter(bool show_progress, bool verbose)
     : show_progress_(show_progress), verbose_(verbose), on_terminal_(isatty(STDOUT_FILENO) != 0) {}
 
 BatchCallbacks ProgressPrinter::callbacks() {
-  return {[this](int64_t cases) { cases_ = cases; },
-          [this](const std::string& name, int64_t done, int64_t tiles) {
-            print_progress(name, done, tiles);
-          },
-          [this](const CaseResult& result) { print_result(result); }};
+  return {.on_start = [this](int64_t cases) { cases_ = cases; },
+          .on_progress = [this](const std::string& name, int64_t done,
+                                int64_t tiles) { print_progress(name, done, tiles); },
+          .on_result = [this](const CaseResult& result) { print_result(result); }};
 }
 
 void ProgressPrinter::erase_bar() const {
@@ -48,27 +47,21 @@ void ProgressPrinter::erase_bar() const {
 
 void ProgressPrinter::print_progress(const std::string& name, int64_t done, int64_t tiles) {
   const Clock::time_point now = Clock::now();
-  if (done == 0) case_start_ = last_print_ = now;
-  const double elapsed = std::chrono::duration<double>(now - case_start_).count();
-  const int64_t cases_after = std::max<int64_t>(0, cases_ - finished_ - unwritten_ - 1);
-  const double this_case =
-      elapsed * static_cast<double>(tiles) / static_cast<double>(std::max<int64_t>(done, 1));
-  const double usual_case = (predicted_seconds_ + this_case) / static_cast<double>(predicted_ + 1);
-  if (done == tiles) {
-    ++predicted_;
-    ++unwritten_;
-    predicted_seconds_ += elapsed;
-  }
+  if (!start_) start_ = last_print_ = now;
+  in_flight_[name] = static_cast<double>(done) / static_cast<double>(tiles);
   const bool due = on_terminal_ ? done == 0 || done == tiles || now - last_print_ > 100ms
                                 : now - last_print_ > 10s;
   if (!show_progress_ || !due) return;
   last_print_ = now;
 
   std::string status = std::to_string(done) + "/" + std::to_string(tiles) + " tiles";
-  if (done > 0) {
-    status += ", " +
-              clock_text(this_case - elapsed + usual_case * static_cast<double>(cases_after)) +
-              " left";
+  double begun = 0;
+  for (const auto& entry : in_flight_) begun += entry.second;
+  if (predicted_ + begun > 0) {
+    const double seconds_a_case =
+        std::chrono::duration<double>(now - *start_).count() / (predicted_ + begun);
+    const double cases_left = static_cast<double>(cases_ - finished_) - begun;
+    status += ", " + clock_text(seconds_a_case * cases_left) + " left";
   }
   if (!on_terminal_) {
     std::cout << name << ": " << status << '\n' << std::flush;
@@ -84,7 +77,7 @@ void ProgressPrinter::print_progress(const std::string& name, int64_t done, int6
 void ProgressPrinter::print_result(const CaseResult& result) {
   erase_bar();
   ++finished_;
-  if (result.report.tiles > 0) --unwritten_;
+  if (const auto ended = in_flight_.extract(result.name)) predicted_ += ended.mapped();
   for (const std::string& warning : result.warnings) std::cerr << "warning: " << warning << '\n';
   if (result.status == CaseResult::Status::kFailed) std::cerr << "error: " << result.error << '\n';
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <map>
 
 #include "tileseg/batch.h"
 
@@ -15,23 +16,21 @@ class ProgressPrinter {
 
   /// The printer must outlive them.
   BatchCallbacks callbacks();
+  void erase_bar() const;
 
  private:
   using Clock = std::chrono::steady_clock;
 
   void print_progress(const std::string& name, int64_t done, int64_t tiles);
   void print_result(const CaseResult& result);
-  void erase_bar() const;
-
   bool show_progress_;
   bool verbose_;
   bool on_terminal_;
   int64_t cases_ = 0;
   int64_t finished_ = 0;
-  int64_t predicted_ = 0;  ///< Cases that have gone through the network,
-  int64_t unwritten_ = 0;  ///< and those of them that are not finished yet.
-  double predicted_seconds_ = 0;
-  Clock::time_point case_start_;
+  std::map<std::string, double> in_flight_;  ///< By case, the share of its tiles that is done.
+  double predicted_ = 0;                     ///< The sum of those shares, for finished cases.
+  std::optional<Clock::time_point> start_;   ///< Of the first tile.
   Clock::time_point last_print_;
 };
 

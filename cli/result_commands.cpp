@@ -6,6 +6,7 @@
 #include <iostream>
 #include <sstream>
 
+#include "exit_status.h"
 #include "progress.h"
 #include "tileseg/results.h"
 
@@ -13,8 +14,6 @@ namespace tileseg::cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr int kSomeCaseFailed = 1;
 
 int64_t failures(const std::vector<CaseResult>& results) {
   return std::ranges::count(results, CaseResult::Status::kFailed, &CaseResult::status);
@@ -26,7 +25,7 @@ int write_cases(const std::function<std::vector<CaseResult>(const BatchCallbacks
   const std::vector<CaseResult> results = command(printer.callbacks());
   const int64_t failed = failures(results);
   std::cout << std::ssize(results) - failed << " written, " << failed << " failed\n";
-  return failed > 0 ? kSomeCaseFailed : 0;
+  return failed > 0 ? kSomethingFailed : 0;
 }
 
 using Row = std::vector<std::string>;
@@ -113,7 +112,7 @@ int evaluate(const EvaluateOptions& options) {
   const int64_t failed = failures(evaluation.results);
   std::cout << evaluation.cases.size() << " compared, " << failed << " failed"
             << (evaluation.summary.empty() ? "" : "; wrote " + evaluation.summary.string()) << '\n';
-  return failed > 0 ? kSomeCaseFailed : 0;
+  return failed > 0 ? kSomethingFailed : 0;
 }
 
 template <class Path>

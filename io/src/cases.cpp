@@ -7,7 +7,7 @@
 #include "input_folder.h"
 #include "manifest.h"
 #include "paths.h"
-#include "scan_geometry.h"
+#include "scan_view.h"
 
 namespace tileseg {
 namespace {
@@ -83,41 +83,58 @@ std::vector<Case> find_inputs(const ModelFolder& model, const BatchOptions& opti
   return {listed_case(options, model.model.pipeline().channels.size())};
 }
 
-void check_previous_stage(const ModelFolder& model, const BatchOptions& options, size_t cases) {
-  const fs::path& given = options.previous_stage;
-  if (model.previous_stage.empty() != given.empty()) {
-    throw OptionError(given.empty()
-                          ? "the model is a cascade: predict with its '" + model.previous_stage +
-                                "' stage first, and pass the results as -prev_stage_predictions"
-                          : "the model is no cascade, so it takes no -prev_stage_predictions");
-  }
-  if (!given.empty() && !is_folder(given) && (cases > 1 || !is_present(given))) {
-    throw OptionError(given.string() +
-                      ": there is no such folder of results from the previous stage");
-  }
+/// With .npz and .pkl, if the options ask for them.
+std::vector<fs::path> outputs_of(const Case& each, const BatchOptions& options) {
+  std::vector<fs::path> outputs = files_written_for(each.output);
+  for (const auto& [kind, extra] : each.extras)
+    std::ranges::copy(files_written_for(extra), std::back_inserter(outputs));
+  if (options.save_probabilities)
+    outputs.insert(outputs.end(), {each.beside_output(".npz"), each.beside_output(".pkl")});
+  return outputs;
 }
 
-/// Fails the cases whose result would replace a file that the batch reads.
-void protect_inputs(std::vector<Case>& cases) {
-  const auto resolved = [](const fs::path& path) {
-    std::error_code unreadable;
-    const fs::path real = fs::weakly_canonical(fs::absolute(path), unreadable);
-    return unreadable ? path : real;
-  };
+std::set<fs::path> inputs_of(const std::vector<Case>& cases, const BatchOptions& options) {
   std::set<fs::path> inputs;
   const auto add = [&](const fs::path& input) {
-    for (const fs::path& file : files_read_for(input)) inputs.insert(resolved(file));
+    if (input.empty()) return;
+    for (const fs::path& file : files_read_for(input)) inputs.insert(real_path(file));
+    if (!is_tiff(input)) return;
+    for (const bool numbered : {false, true}) {
+      if (const fs::path spacing = spacing_file(input, numbered); is_file(spacing))
+        inputs.insert(real_path(spacing));
+    }
   };
+  add(options.input);
+  add(options.postprocessing);
   for (const Case& each : cases) {
     std::ranges::for_each(each.inputs, add);
-    if (!each.previous_stage.empty()) add(each.previous_stage);
+    add(each.previous_stage);
   }
+  return inputs;
+}
+
+/// Fails the cases whose result would replace a folder or a file that the batch reads, and refuses
+/// a report that would replace one of either's files.
+void protect_files(std::vector<Case>& cases, const BatchOptions& options) {
+  const std::set<fs::path> inputs = inputs_of(cases, options);
+  const fs::path report = options.report.empty() ? fs::path() : real_path(options.report);
+  bool report_clashes = inputs.contains(report);
   for (Case& each : cases) {
-    for (const fs::path& file : files_written_for(each.output)) {
-      if (each.problem.empty() && inputs.contains(resolved(file)))
+    for (const fs::path& file : outputs_of(each, options)) {
+      const fs::path real = real_path(file);
+      report_clashes = report_clashes || real == report;
+      if (!each.problem.empty()) continue;
+      if (inputs.contains(real)) {
         each.problem =
             file.string() + " is an input and would be overwritten; choose another output";
+      } else if (is_folder(file)) {
+        each.problem = file.string() + " is a folder, so the result cannot be written there";
+      }
     }
+  }
+  if (report_clashes) {
+    throw OptionError(options.report.string() +
+                      " is an input or a result of this run; choose another name for the report");
   }
 }
 
@@ -132,29 +149,37 @@ bool writes_single_file(const BatchOptions& options) {
   return parse_image_name(options.output).has_value() && !is_folder(options.output);
 }
 
-std::vector<Case> find_cases(const ModelFolder& model, const BatchOptions& options) {
+std::vector<Case> find_cases(const ModelFolder& model, const BatchOptions& options,
+                             const std::vector<ExtraOutput>& extras) {
   check_reorient(model.reader, options.reorient);
   std::vector<Case> cases = find_inputs(model, options);
   refuse_mistyped_ending(options);
-  check_previous_stage(model, options, cases.size());
   const bool single_file = writes_single_file(options);
   if (single_file && cases.size() > 1) {
     throw OptionError(options.input.string() + " holds " + std::to_string(cases.size()) +
                       " cases, so the output must be a folder, not " + options.output.string());
   }
-  const bool previous_folder = is_folder(options.previous_stage);
+  const fs::path& previous = options.previous_stage;
+  const bool previous_folder = is_folder(previous);
+  if (!previous.empty() && !previous_folder && (cases.size() > 1 || !is_present(previous))) {
+    throw OptionError(previous.string() +
+                      ": there is no such folder of results from the previous stage");
+  }
   for (Case& each : cases) {
     const std::string file_name = each.name + model.file_ending;
     each.output = single_file ? options.output : options.output / file_name;
-    each.previous_stage =
-        previous_folder ? options.previous_stage / file_name : options.previous_stage;
+    each.previous_stage = previous_folder ? previous / file_name : previous;
+    for (const auto& [kind, ending] : extras) {
+      each.extras[kind] = single_file ? each.beside_output(("_" + kind).append(ending))
+                                      : options.output / kind / (each.name + ending);
+    }
   }
-  protect_inputs(cases);
+  protect_files(cases, options);
   std::vector<Case> part;
   for (size_t i = options.part; i < cases.size(); i += options.parts) part.push_back(cases[i]);
   for (Case& each : part) {
-    each.done = options.continue_prediction && each.problem.empty() && is_file(each.output) &&
-                (!options.save_probabilities || is_file(each.beside_output(".npz")));
+    each.done = options.continue_prediction && each.problem.empty() &&
+                std::ranges::all_of(outputs_of(each, options), is_file);
   }
   return part;
 }

@@ -24,6 +24,13 @@ inline bool is_folder(const std::filesystem::path& path) {
   return std::filesystem::is_directory(path, unreadable);
 }
 
+/// The same for every path that leads to one file or folder, whether it exists yet or not.
+inline std::filesystem::path real_path(const std::filesystem::path& path) {
+  std::error_code unreadable;
+  const auto real = std::filesystem::weakly_canonical(std::filesystem::absolute(path), unreadable);
+  return (unreadable ? path : real) / "";  // a folder may be given with or without the slash
+}
+
 struct FolderEntries {
   std::vector<std::filesystem::path> files;  ///< With broken links, so that they are reported.
   std::vector<std::filesystem::path> folders;

@@ -180,9 +180,9 @@ void stage_labels(StagedFiles& files, const fs::path& file, const LabelMap& labe
 }
 
 void write_labels(const fs::path& file, const LabelMap& labels, const ScanGeometry& geometry) {
-  StagedFiles files(file.parent_path());
+  StagedFiles files(file);
   stage_labels(files, file, labels, geometry);
-  files.commit(file);
+  files.commit();
 }
 
 }  // namespace tileseg

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <functional>
 #include <string_view>
+#include <vector>
 
 namespace tileseg {
 
@@ -12,7 +13,8 @@ namespace tileseg {
 /// Everything throws OutputError, naming the destination.
 class StagedFiles {
  public:
-  explicit StagedFiles(const std::filesystem::path& folder);
+  /// The presence of `main_file` marks the set as complete. The others lie in or below its folder.
+  explicit StagedFiles(const std::filesystem::path& main_file);
   StagedFiles(const StagedFiles&) = delete;
   StagedFiles& operator=(const StagedFiles&) = delete;
   ~StagedFiles();
@@ -22,15 +24,23 @@ class StagedFiles {
              const std::function<void(const std::filesystem::path&)>& writer);
   void write_text(const std::filesystem::path& file, std::string_view text);
 
-  /// A place for temporary data on the destination's disk, to be removed before commit().
-  std::filesystem::path scratch_file() const { return staging_ / ".scratch"; }
-
-  /// Moves every file out; `last`, whose presence marks the set as complete, goes last.
-  void commit(const std::filesystem::path& last);
+  /// Flushes every file to the disk and moves it out, the main one last.
+  void commit();
 
  private:
-  std::filesystem::path folder_;
+  std::filesystem::path main_file_;
   std::filesystem::path staging_;
+  int lock_ = -1;  ///< Tells other runs that the folder is in use.
 };
+
+/// One file that appears whole or not at all.
+void write_text_file(const std::filesystem::path& file, std::string_view text);
+
+/// Makes the folder and shows that it can be written.
+void prepare_folder(const std::filesystem::path& folder);
+
+/// Removes from `folder` what a killed run had staged for any of these main files.
+void remove_abandoned_staging(const std::filesystem::path& folder,
+                              const std::vector<std::filesystem::path>& main_files);
 
 }  // namespace tileseg

@@ -67,14 +67,13 @@ TEST_P(Parity, WritesWhatNnUnetWrites) {
   if (const std::string why = runner.why_absent(); !why.empty()) GTEST_SKIP() << why;
   const fs::path expected = fixture(name) / "expected";
   const ModelFolder model = load_model_folder(fixture(name) / "model");
-  Predictor predictor(model.model, runner.options);
+  ModelSet models(model, runner.options);
   const TemporaryFolder out;
   const std::vector<CaseResult> results = predict_batch(
-      model, predictor,
-      {.input = fixture(name) / "in",
-       .output = out.path(),
-       .previous_stage = model.previous_stage.empty() ? "" : fixture(name) / "previous",
-       .save_probabilities = true});
+      models, {.input = fixture(name) / "in",
+               .output = out.path(),
+               .previous_stage = model.previous_stage.empty() ? "" : fixture(name) / "previous",
+               .save_probabilities = true});
   ASSERT_EQ(results.size(), 1U);
   ASSERT_EQ(results[0].error, "");
 

@@ -11,8 +11,8 @@ using testing::IsEmpty;
 
 CaseResult predict(const std::string& name, const BatchOptions& options) {
   const ModelFolder model = load_model_folder(fixture(name) / "model");
-  Predictor predictor(model.model);
-  const CaseResult result = predict_batch(model, predictor, options).at(0);
+  ModelSet models(model);
+  const CaseResult result = predict_batch(models, options).at(0);
   EXPECT_EQ(result.error, "");
   return result;
 }

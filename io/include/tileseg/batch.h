@@ -3,16 +3,16 @@
 
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "tileseg/model_folder.h"
-#include "tileseg/predictor.h"
+#include "tileseg/model_set.h"
 
 namespace tileseg {
 
 struct BatchOptions {
-  /// A folder of `case_0000.nii.gz`, `case_0001.nii.gz`..., or one file that holds every channel.
+  /// A folder of `case_0000.nii.gz`, `case_0001.nii.gz`..., a manifest, or one scan.
   std::filesystem::path input;
   /// If `input` is the file of a case's first channel, those of the others, in order.
   std::vector<std::filesystem::path> further_channels;
@@ -24,12 +24,24 @@ struct BatchOptions {
   std::string reorient;
   /// Also write `case.npz` and `case.pkl`, for nnU-Net's ensembler.
   bool save_probabilities = false;
+  /// Also write images of the entropy and, with several folds, of their disagreement.
+  bool save_uncertainty = false;
+  /// Also write an image of the probabilities of each of these classes or regions, by name.
+  std::vector<std::string> probability_maps;
+  bool preview = false;     ///< Also write a picture of each result,
+  bool statistics = false;  ///< and a table of its labels' volumes and mean intensities.
+  /// If not empty, nnU-Net's postprocessing.pkl, which is applied to the masks.
+  std::filesystem::path postprocessing;
+  /// Instead, apply Postprocessing::keep_largest.
+  bool keep_largest = false;
+  /// If not empty, the JSON file that records the run, also one that was stopped.
+  std::filesystem::path report;
   /// Skip the cases whose results exist.
   bool continue_prediction = false;
   /// Of the cases in order of their names, take every `parts`-th, starting at `part`.
   int parts = 1;
   int part = 0;
-  /// How many cases may be read ahead of the network, and written behind it.
+  /// How many cases may be read ahead of each device, and written behind it.
   int readers = 1;
   int writers = 1;
   /// For the whole process, in bytes; 0 stands for that of available_resources(). Fewer cases
@@ -40,18 +52,43 @@ struct BatchOptions {
   void check() const;
 };
 
+/// Over the voxels that the result, before postprocessing, or any fold takes for foreground.
+struct Uncertainty {
+  double entropy = 0;  ///< The mean, in nats. Without such voxels, the highest in the scan.
+  /// With several folds, the share of them at which some fold's label is not the result's.
+  std::optional<double> disagreement;
+};
+
+/// Without waiting for other cases.
+struct StepSeconds {
+  double read = 0;
+  double prepare = 0;
+  double predict = 0;  ///< With RunReport::network_seconds.
+  double write = 0;    ///< With averaging models and postprocessing.
+};
+
 struct CaseResult {
-  enum class Status : uint8_t { kWritten, kSkipped, kFailed };
+  /// kStopped: the batch was stopped before the case was finished, and nothing was written for it.
+  enum class Status : uint8_t { kWritten, kSkipped, kFailed, kStopped };
   std::string name;
+  std::vector<std::filesystem::path> inputs;
   std::filesystem::path output;
   Status status = Status::kFailed;
   std::string error;
   std::vector<std::string> warnings;
   Shape scan_shape{};
-  Shape resampled_shape{};
-  RunReport report;
+  Shape resampled_shape{};  ///< For the model that ran last.
+  RunReport report;         ///< Of all models together.
+  std::vector<Device> devices;
+  std::string backend;
   double seconds = 0;  ///< Spent on this case, without waiting for others.
+  StepSeconds step_seconds;
+  int64_t peak_bytes = 0;  ///< Of the whole process on the host, while the case was in flight.
+  std::optional<Uncertainty> uncertainty;
 };
+
+/// The cases that have an uncertainty, by falling entropy.
+std::vector<const CaseResult*> review_order(const std::vector<CaseResult>& results);
 
 /// Upper bounds for one case, from its header: they are reached if nothing is cropped.
 struct CasePlan {
@@ -70,22 +107,25 @@ struct BatchPlan {
   int64_t memory_limit = 0;
 };
 
-/// What predict_batch would do with a predictor that has not run yet. Reads only headers and
-/// writes nothing.
-BatchPlan plan_batch(const ModelFolder& model, const Predictor& predictor,
-                     const BatchOptions& options);
+/// What predict_batch would do with models that have not run yet. Reads only headers and writes
+/// nothing.
+BatchPlan plan_batch(const ModelSet& models, const BatchOptions& options);
 
 /// Calls come from several threads, one at a time.
 struct BatchCallbacks {
   std::function<void(int64_t cases)> on_start;
+  /// With several models, `tiles` falls if their scans turn out to be cropped.
   std::function<void(const std::string& name, int64_t tiles_done, int64_t tiles)> on_progress;
+  /// As cases end, in any order; not for those that are stopped.
   std::function<void(const CaseResult&)> on_result;
+  /// Asked before every step and every pass through the network.
+  std::function<bool()> should_stop;
 };
 
-/// A case that fails does so alone. Whatever stops the whole batch is thrown before the network
-/// runs, as OptionError, InputError or OutputError. `predictor` runs `model.model`.
-std::vector<CaseResult> predict_batch(const ModelFolder& model, Predictor& predictor,
-                                      const BatchOptions& options,
+/// Returns every case, in order of their names. One that fails does so alone. Whatever rules out
+/// the whole batch is thrown before the network runs, as OptionError, ModelError, InputError or
+/// OutputError; after it, only a report that cannot be written is.
+std::vector<CaseResult> predict_batch(ModelSet& models, const BatchOptions& options,
                                       const BatchCallbacks& callbacks = {});
 
 }  // namespace tileseg

@@ -4,46 +4,115 @@
 #include <oneapi/tbb/task_arena.h>
 
 #include <mutex>
-#include <nlohmann/json.hpp>
 
 #include "batch/case_run.h"
+#include "batch/run_record.h"
 
 namespace tileseg {
 namespace {
 
 namespace fs = std::filesystem;
 
-/// The record of the call that nnU-Net leaves beside its results, with its keys.
-std::string arguments_json(const BatchOptions& options) {
-  using Json = nlohmann::json;
-  const Json arguments{
-      {"list_of_lists_or_source_folder", options.input.string()},
-      {"output_folder_or_list_of_truncated_output_files", options.output.string()},
-      {"save_probabilities", options.save_probabilities},
-      {"overwrite", !options.continue_prediction},
-      {"num_processes_preprocessing", options.readers},
-      {"num_processes_segmentation_export", options.writers},
-      {"folder_with_segs_from_prev_stage",
-       options.previous_stage.empty() ? Json() : Json(options.previous_stage.string())},
-      {"num_parts", options.parts},
-      {"part_id", options.part}};
-  return arguments.dump(4, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
+void check_previous_stage(const ModelSet& models, const BatchOptions& options) {
+  const ModelFolder* unfed_cascade = nullptr;
+  bool fed = false;
+  for (const ModelSet::Stage& stage : models.stages()) {
+    if (!fed && !stage.folder.previous_stage.empty()) unfed_cascade = &stage.folder;
+    fed = stage.feeds_next;
+  }
+  if (unfed_cascade == nullptr && !options.previous_stage.empty())
+    throw OptionError("the model is no cascade, so it takes no -prev_stage_predictions");
+  if (unfed_cascade != nullptr && options.previous_stage.empty()) {
+    throw OptionError("the model is a cascade: it needs its '" + unfed_cascade->previous_stage +
+                      "' stage, or that stage's results");
+  }
 }
 
-/// Makes the output folder, shows that it can be written, and puts into a folder of results the
+/// What is known of a batch before it runs.
+struct Setup {
+  Setup(const ModelSet& models, const BatchOptions& options) : outputs(models, options) {
+    options.check();
+    check_previous_stage(models, options);
+    cases = find_cases(models.first_member(), options, outputs.extras);
+  }
+
+  OutputPlan outputs;
+  std::vector<Case> cases;
+};
+
+/// Makes the output folders, shows that they can be written, and puts into a folder of results the
 /// files that nnU-Net's ensembling and postprocessing look for.
-void set_up_output(const ModelFolder& model, const BatchOptions& options) {
+void set_up_output(const ModelFolder& model, const BatchOptions& options, const Setup& setup) {
   const bool single_file = writes_single_file(options);
   const fs::path folder = single_file ? options.output.parent_path() : options.output;
-  std::error_code error;
-  if (!folder.empty()) fs::create_directories(folder, error);
-  if (error) throw OutputError(folder.string() + ": cannot make this folder: " + error.message());
-  StagedFiles files(folder);
+  prepare_folder(folder);
+  std::vector<fs::path> masks;
+  masks.reserve(setup.cases.size());
+  for (const Case& each : setup.cases) masks.push_back(each.output);
+  remove_abandoned_staging(folder, masks);
   if (single_file) return;
-  files.write_text(folder / "dataset.json", model.dataset_json);
-  files.write_text(folder / "plans.json", model.plans_json);
-  files.write_text(folder / "predict_from_raw_data_args.json", arguments_json(options));
-  files.commit(folder / "plans.json");
+  for (const ExtraOutput& extra : setup.outputs.extras) prepare_folder(folder / extra.kind);
+  write_text_file(folder / "dataset.json", model.dataset_json);
+  write_text_file(folder / "plans.json", model.plans_json);
+  write_text_file(folder / "predict_from_raw_data_args.json", arguments_json(options));
+}
+
+/// The same callbacks, all set, taking turns at `mutex`.
+BatchCallbacks serialised(const BatchCallbacks& given, std::mutex& mutex) {
+  return {.on_progress =
+              [&](const std::string& name, int64_t done, int64_t tiles) {
+                const std::scoped_lock lock(mutex);
+                if (given.on_progress) given.on_progress(name, done, tiles);
+              },
+          .on_result =
+              [&](const CaseResult& result) {
+                const std::scoped_lock lock(mutex);
+                if (given.on_result) given.on_result(result);
+              },
+          .should_stop =
+              [&] {
+                const std::scoped_lock lock(mutex);
+                return given.should_stop && given.should_stop();
+              }};
+}
+
+/// Reads, predicts and writes different cases at the same time.
+std::vector<CaseResult> run_pipeline(const std::vector<Case>& cases, const BatchContext& batch) {
+  using Run = std::shared_ptr<CaseRun>;
+  using tbb::filter_mode;
+  std::vector<CaseResult> results(cases.size());
+  size_t next = 0;
+  const auto start = [&](tbb::flow_control& flow) -> Run {
+    if (const size_t index = next++; index < cases.size())
+      return std::make_shared<CaseRun>(cases[index], index, batch);
+    flow.stop();
+    return nullptr;
+  };
+  const auto step = [&](void (CaseRun::*work)(), int workers_per_replica) {
+    const bool several = workers_per_replica > 1 || batch.models.replica_count() > 1;
+    return tbb::make_filter<Run, Run>(
+        several ? filter_mode::parallel : filter_mode::serial_in_order, [work](Run run) {
+          std::invoke(work, run);
+          return run;
+        });
+  };
+  const auto report = [&](const Run& run) {
+    const CaseResult& result = results[run->index()] = run->result();
+    if (result.status != CaseResult::Status::kStopped) batch.callbacks.on_result(result);
+  };
+  // Each thread that ever predicts gets an OpenMP team of its own, so there are no more than
+  // needed.
+  const int64_t at_once = batch.budget.plan().cases_at_once;
+  tbb::task_arena arena(
+      static_cast<int>(std::min<int64_t>(at_once, tbb::this_task_arena::max_concurrency())));
+  arena.execute([&] {
+    tbb::parallel_pipeline(
+        at_once, tbb::make_filter<void, Run>(filter_mode::serial_in_order, start) &
+                     step(&CaseRun::read, batch.options.readers) & step(&CaseRun::predict, 1) &
+                     step(&CaseRun::write, batch.options.writers) &
+                     tbb::make_filter<Run, void>(filter_mode::serial_out_of_order, report));
+  });
+  return results;
 }
 
 }  // namespace
@@ -57,73 +126,41 @@ void BatchOptions::check() const {
   if (memory_limit < 0) throw OptionError("the memory limit cannot be negative");
   if (readers < 0 || writers < 0)
     throw OptionError("the numbers of readers and writers cannot be negative");
+  if (keep_largest && !postprocessing.empty())
+    throw OptionError("--keep_largest and --postprocessing exclude each other");
 }
 
-BatchPlan plan_batch(const ModelFolder& model, const Predictor& predictor,
-                     const BatchOptions& options) {
-  options.check();
-  return MemoryBudget(find_cases(model, options), model, predictor, options).plan();
+std::vector<const CaseResult*> review_order(const std::vector<CaseResult>& results) {
+  std::multimap<double, const CaseResult*, std::greater<>> by_entropy;
+  for (const CaseResult& result : results) {
+    if (result.uncertainty) by_entropy.emplace(result.uncertainty->entropy, &result);
+  }
+  std::vector<const CaseResult*> order;
+  order.reserve(by_entropy.size());
+  for (const auto& entry : by_entropy) order.push_back(entry.second);
+  return order;
 }
 
-std::vector<CaseResult> predict_batch(const ModelFolder& model, Predictor& predictor,
-                                      const BatchOptions& options,
+BatchPlan plan_batch(const ModelSet& models, const BatchOptions& options) {
+  const Setup setup(models, options);
+  return MemoryBudget(setup.cases, models, setup.outputs, options).plan();
+}
+
+std::vector<CaseResult> predict_batch(ModelSet& models, const BatchOptions& options,
                                       const BatchCallbacks& callbacks) {
-  options.check();
-  const std::vector<Case> cases = find_cases(model, options);
-  set_up_output(model, options);
-  const MemoryBudget budget(cases, model, predictor, options);
-  if (callbacks.on_start) callbacks.on_start(std::ssize(cases));
+  const Setup setup(models, options);
+  std::optional<RunRecord> record;
+  if (!options.report.empty()) record.emplace(models, options);
+  set_up_output(models.first_member(), options, setup);
+  const MemoryBudget budget(setup.cases, models, setup.outputs, options);
+  if (callbacks.on_start) callbacks.on_start(std::ssize(setup.cases));
 
-  using Run = std::shared_ptr<CaseRun>;
-  using tbb::filter_mode;
-  std::vector<CaseResult> results;
-  std::mutex reporting;
-  size_t next = 0;
-  // On the CPU, preparing waits its turn: it would only take cores from the network.
-  const bool prepare_ahead = predictor.options().device.type != Device::Type::kCpu;
-  const auto mode_for = [](int workers) {
-    return workers > 1 ? filter_mode::parallel : filter_mode::serial_in_order;
-  };
-
-  const auto start = [&](tbb::flow_control& flow) -> Run {
-    if (const size_t index = next++; index < cases.size())
-      return std::make_shared<CaseRun>(cases[index], index, model, budget, options);
-    flow.stop();
-    return nullptr;
-  };
-  const auto read = [&](Run run) {
-    run->read();
-    if (prepare_ahead) run->prepare();
-    return run;
-  };
-  const auto predict = [&](Run run) {
-    run->predict(predictor, [&](int64_t done, int64_t tiles) {
-      const std::scoped_lock lock(reporting);
-      if (callbacks.on_progress) callbacks.on_progress(run->result().name, done, tiles);
-    });
-    return run;
-  };
-  const auto write = [](Run run) {
-    run->write();
-    return run;
-  };
-  const auto report = [&](const Run& run) {
-    const std::scoped_lock lock(reporting);
-    results.push_back(run->result());
-    if (callbacks.on_result) callbacks.on_result(results.back());
-  };
-  // Each thread that ever predicts gets an OpenMP team of its own, so there are no more than
-  // needed.
-  tbb::task_arena arena(static_cast<int>(
-      std::min<int64_t>(budget.plan().cases_at_once, tbb::this_task_arena::max_concurrency())));
-  arena.execute([&] {
-    tbb::parallel_pipeline(budget.plan().cases_at_once,
-                           tbb::make_filter<void, Run>(filter_mode::serial_in_order, start) &
-                               tbb::make_filter<Run, Run>(mode_for(options.readers), read) &
-                               tbb::make_filter<Run, Run>(filter_mode::serial_in_order, predict) &
-                               tbb::make_filter<Run, Run>(mode_for(options.writers), write) &
-                               tbb::make_filter<Run, void>(filter_mode::serial_in_order, report));
-  });
+  ReplicaPool replicas(models.replica_count());
+  std::mutex calling;
+  std::vector<CaseResult> results = run_pipeline(
+      setup.cases,
+      {models, replicas, options, setup.outputs, budget, serialised(callbacks, calling)});
+  if (record) record->write(results, budget.plan().memory_limit);
   return results;
 }
 

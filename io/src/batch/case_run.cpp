@@ -4,103 +4,196 @@
 
 #include "batch/properties_file.h"
 #include "formats/formats.h"
+#include "plausibility.h"
 
 namespace tileseg {
+namespace {
 
-namespace fs = std::filesystem;
+using Status = CaseResult::Status;
 
-CaseRun::CaseRun(Case files, size_t index, const ModelFolder& model, const MemoryBudget& budget,
-                 const BatchOptions& options)
-    : files_(std::move(files)),
+/// Adds its lifetime to a sum.
+class Stopwatch {
+ public:
+  explicit Stopwatch(double& seconds) : seconds_(seconds) {}
+  Stopwatch(const Stopwatch&) = delete;
+  Stopwatch& operator=(const Stopwatch&) = delete;
+  ~Stopwatch() { seconds_ += std::chrono::duration<double>(Clock::now() - start_).count(); }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  double& seconds_;
+  Clock::time_point start_ = Clock::now();
+};
+
+void add_report(RunReport& sum, const RunReport& stage) {
+  if (sum.tiles == 0 || stage.sums == MemoryPolicy::kHost) sum.sums = stage.sums;
+  sum.tiles += stage.tiles;
+  sum.fell_back_to_host = sum.fell_back_to_host || stage.fell_back_to_host;
+  sum.network_seconds += stage.network_seconds;
+}
+
+}  // namespace
+
+CaseRun::CaseRun(const Case& files, size_t index, const BatchContext& batch)
+    : files_(files),
       index_(index),
-      model_(model),
-      budget_(budget),
-      options_(options),
-      stopped_(files_.done || !budget.plan().cases[index].error.empty()),
-      result_{.name = files_.name,
-              .output = files_.output,
-              .status = files_.done ? CaseResult::Status::kSkipped : CaseResult::Status::kFailed,
-              .error = budget.plan().cases[index].error} {}
+      batch_(batch),
+      ended_(files.done || !batch.budget.plan().cases[index].error.empty()),
+      result_{.name = files.name,
+              .inputs = files.inputs,
+              .output = files.output,
+              .status = files.done ? Status::kSkipped : Status::kFailed,
+              .error = batch.budget.plan().cases[index].error} {}
+
+void CaseRun::stop_if_asked() const {
+  if (batch_.callbacks.should_stop()) throw Cancelled();
+}
 
 void CaseRun::step(bool name_the_input, const std::function<void()>& work) {
-  if (stopped_) return;
-  const auto start = std::chrono::steady_clock::now();
+  if (ended_) return;
   const std::string input = files_.inputs.front().string() + ": ";
   try {
+    stop_if_asked();
     work();
+  } catch (const Cancelled&) {
+    result_.status = Status::kStopped;
   } catch (const std::bad_alloc&) {
     result_.error = input + "there is not enough memory for this case";
   } catch (const std::exception& error) {
     result_.error = (name_the_input ? input : "") + error.what();
   }
-  stopped_ = !result_.error.empty();
-  result_.seconds +=
-      std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  ended_ = !result_.error.empty() || result_.status == Status::kStopped;
+  const auto [read, prepare, predict, write] = result_.step_seconds;
+  result_.seconds = read + prepare + predict + write;
+  result_.peak_bytes = memory_.sample();
 }
 
 void CaseRun::read() {
-  step(true, [&] { budget_.require_room_to_prepare(index_); });
+  step(true, [&] { batch_.budget.require_room_to_start(index_); });
   step(false, [&] {
-    scan_ = read_scan(files_.inputs, model_.reader, std::ssize(model_.model.pipeline().channels),
-                      options_.reorient);
+    const Stopwatch watch(result_.step_seconds.read);
+    const ModelFolder& first = batch_.models.first_member();
+    const Pipeline& pipeline = first.model.pipeline();
+    scan_ = read_scan(files_.inputs, first.reader, std::ssize(pipeline.channels),
+                      batch_.options.reorient);
     result_.warnings = scan_.warnings;
+    for (const std::string& warning : plausibility_warnings(pipeline, scan_.image))
+      result_.warnings.push_back(files_.inputs.front().string() + ": " + warning);
     result_.scan_shape = scan_.image.shape;
     if (!files_.previous_stage.empty()) previous_stage_ = read_labels(files_.previous_stage, scan_);
     require_writable_as(files_.output, scan_.geometry->stored);
   });
+  if (batch_.budget.prepares_ahead())
+    step(true, [&] { prepare_first_stage(batch_.models.predictor(0, 0)); });
 }
 
-void CaseRun::prepare() {
-  if (prepared_) return;
-  step(true, [&] {
-    prepared_.emplace(model_.model, scan_.image, previous_stage_ ? &*previous_stage_ : nullptr);
-    crop_ = prepared_->crop();
-    result_.resampled_shape = prepared_->resampled_shape();
-    scan_.image.voxels = {};
-    previous_stage_.reset();
-    budget_.require_room_to_predict(*prepared_, result_.scan_shape);
-  });
+const LabelMap* CaseRun::labels_from_file(size_t stage) const {
+  const bool is_cascade = !batch_.models.stages()[stage].folder.previous_stage.empty();
+  return is_cascade && previous_stage_ ? &*previous_stage_ : nullptr;
 }
 
-void CaseRun::predict(Predictor& predictor,
-                      const std::function<void(int64_t, int64_t)>& on_progress) {
-  prepare();
-  if (!prepared_) return;
-  step(true, [&] {
-    const StagedFiles& staged = staged_.emplace(files_.output.parent_path());
-    Request request{.on_progress = on_progress};
-    if (options_.save_probabilities) {
-      ProbabilityFile& file =
-          probabilities_.emplace(staged.scratch_file(), model_.model, result_.scan_shape);
-      request.on_probabilities = [&file](const ProbabilityBlock& block) { file.add(block); };
+void CaseRun::prepare_first_stage(const Predictor& predictor) {
+  if (first_stage_) return;
+  const Stopwatch watch(result_.step_seconds.prepare);
+  first_stage_ = predictor.prepare(scan_.image, labels_from_file(0));
+  properties_ = properties_pickle(*scan_.geometry, predictor.model().pipeline().transpose,
+                                  first_stage_->crop());
+  memory_.sample();
+  if (!batch_.budget.keeps_scan()) scan_.image.voxels = {};
+  if (batch_.models.stages().size() > 1) return;
+  previous_stage_.reset();
+  batch_.budget.require_room_to_predict(*first_stage_, result_.scan_shape);
+}
+
+Prediction CaseRun::run_stage(size_t stage, const std::vector<size_t>& replicas,
+                              const PreparedScan& prepared) {
+  const Stopwatch watch(result_.step_seconds.predict);
+  ModelSet& models = batch_.models;
+  int64_t later_tiles = 0;
+  for (size_t later = stage + 1; later < models.stages().size(); ++later)
+    later_tiles +=
+        models.predictor(0, later).estimate(scan_.image.shape, scan_.image.spacing).tiles;
+  const int64_t earlier_tiles = result_.report.tiles;
+
+  const bool is_member = results_ && !models.stages()[stage].feeds_next;
+  Request request = is_member ? results_->next_request() : Request();
+  request.should_stop = batch_.callbacks.should_stop;
+  request.on_progress = [&](int64_t done, int64_t tiles) {
+    memory_.sample();
+    batch_.callbacks.on_progress(files_.name, earlier_tiles + done,
+                                 earlier_tiles + tiles + later_tiles);
+  };
+  std::vector<Predictor*> predictors;
+  for (const size_t replica : replicas) {
+    predictors.push_back(&models.predictor(replica, stage));
+    for (size_t other = 0; other < models.stages().size(); ++other) {
+      if (other != stage) models.predictor(replica, other).release_working_memory();
     }
-    const Prediction prediction = predictor.predict(*prepared_, request);
-    labels_ = prediction.labels;
-    result_.report = prediction.report;
-    if (prediction.report.fell_back_to_host) {
+  }
+  Prediction prediction = predict_together(predictors, prepared, request);
+
+  add_report(result_.report, prediction.report);
+  result_.resampled_shape = prepared.resampled_shape();
+  result_.backend = predictors.front()->backend_name();
+  return prediction;
+}
+
+void CaseRun::run_stages(const std::vector<size_t>& replicas) {
+  ModelSet& models = batch_.models;
+  result_.report = {};
+  result_.devices.clear();
+  for (const size_t replica : replicas)
+    result_.devices.push_back(models.predictor(replica, 0).options().device);
+  prepare_first_stage(models.predictor(replicas.front(), 0));
+  results_.emplace(batch_.outputs, files_, scan_.image.shape);
+
+  std::optional<LabelMap> from_stage_before;
+  for (size_t stage = 0; stage < models.stages().size(); ++stage) {
+    std::optional<PreparedScan> prepared = first_stage_;
+    if (stage > 0) {
+      const Stopwatch watch(result_.step_seconds.prepare);
+      prepared = models.predictor(replicas.front(), stage)
+                     .prepare(scan_.image,
+                              from_stage_before ? &*from_stage_before : labels_from_file(stage));
+      from_stage_before.reset();
+    }
+    const Prediction prediction = run_stage(stage, replicas, *prepared);
+    if (models.stages().size() > 1) first_stage_.reset();  // the scan is kept, to make it again
+    if (models.stages()[stage].feeds_next) {
+      from_stage_before = prediction.labels;
+    } else {
+      results_->add(prediction);
+    }
+  }
+}
+
+void CaseRun::predict() {
+  step(true, [&] {
+    const auto work = std::bind_front(&CaseRun::run_stages, this);
+    // Splitting changes the order of sums, so it must not depend on what an earlier run finished.
+    const bool lone = batch_.budget.plan().cases.size() == 1;
+    for (const auto& [replica, error] :
+         lone ? batch_.replicas.run_together(work) : batch_.replicas.run(work)) {
+      result_.warnings.push_back(to_string(batch_.models.predictor(replica, 0).options().device) +
+                                 " failed, and leaves its work to the other devices: " + error);
+    }
+    if (result_.report.fell_back_to_host) {
       result_.warnings.push_back(
           files_.name + ": the device ran out of memory, so the logits were summed on the host");
     }
   });
-  prepared_.reset();
+  first_stage_.reset();
+  previous_stage_.reset();
 }
 
 void CaseRun::write() {
-  if (!staged_) return;
+  if (!results_) return;
   step(false, [&] {
-    if (probabilities_) {
-      staged_->write(files_.beside_output(".npz"),
-                     [&](const fs::path& file) { probabilities_->write_npz(file); });
-      staged_->write_text(
-          files_.beside_output(".pkl"),
-          properties_pickle(*scan_.geometry, model_.model.pipeline().transpose, crop_));
-    }
-    stage_labels(*staged_, files_.output, labels_, *scan_.geometry);
-    staged_->commit(files_.output);
-    result_.status = CaseResult::Status::kWritten;
+    const Stopwatch watch(result_.step_seconds.write);
+    result_.uncertainty = results_->write(scan_, properties_, [this] { stop_if_asked(); });
+    result_.status = Status::kWritten;
   });
-  probabilities_.reset();
-  staged_.reset();
+  results_.reset();
 }
 
 }  // namespace tileseg

@@ -3,48 +3,62 @@
 
 #include <optional>
 
+#include "batch/case_results.h"
 #include "batch/memory_budget.h"
-#include "batch/probability_file.h"
-#include "cases.h"
-#include "scan_geometry.h"
+#include "batch/process_memory.h"
+#include "batch/replica_pool.h"
 
 namespace tileseg {
 
-/// The steps are called in order, each on any thread. None throws: after a failure, which the
-/// result records, the later ones do nothing.
+/// What the cases of a batch share.
+struct BatchContext {
+  ModelSet& models;
+  ReplicaPool& replicas;
+  const BatchOptions& options;
+  const OutputPlan& outputs;
+  const MemoryBudget& budget;
+  /// All but on_start are set, and safe to call from any thread.
+  BatchCallbacks callbacks;
+};
+
+/// The steps are called in order, each on any thread. None throws: after a failure or a stop,
+/// which the result records, the later ones do nothing.
 class CaseRun {
  public:
-  /// `index` is the case's place among those of `budget`.
-  CaseRun(Case files, size_t index, const ModelFolder& model, const MemoryBudget& budget,
-          const BatchOptions& options);
+  /// `index` is the case's place among those of the budget.
+  CaseRun(const Case& files, size_t index, const BatchContext& batch);
 
   void read();
-  /// Does nothing the second time, so it can be called early where that pays.
-  void prepare();
-  void predict(Predictor& predictor, const std::function<void(int64_t, int64_t)>& on_progress);
+  void predict();
   void write();
 
+  size_t index() const { return index_; }
   const CaseResult& result() const { return result_; }
 
  private:
   /// Puts the first input's name before the error of a step whose errors name no file.
   void step(bool name_the_input, const std::function<void()>& work);
+  void stop_if_asked() const;
+  /// Does nothing the second time, so it can be called early where that pays.
+  void prepare_first_stage(const Predictor& predictor);
+  /// Starts afresh, so it can be called again after a device has failed.
+  void run_stages(const std::vector<size_t>& replicas);
+  Prediction run_stage(size_t stage, const std::vector<size_t>& replicas,
+                       const PreparedScan& prepared);
+  const LabelMap* labels_from_file(size_t stage) const;
 
-  Case files_;
+  const Case& files_;
   size_t index_;
-  const ModelFolder& model_;
-  const MemoryBudget& budget_;
-  const BatchOptions& options_;
-  bool stopped_;
+  const BatchContext& batch_;
+  bool ended_;
   CaseResult result_;
+  PeakMemory memory_;
 
   Scan scan_;
   std::optional<LabelMap> previous_stage_;
-  std::optional<PreparedScan> prepared_;
-  Box crop_;
-  std::optional<StagedFiles> staged_;
-  std::optional<ProbabilityFile> probabilities_;
-  LabelMap labels_;
+  std::optional<PreparedScan> first_stage_;
+  std::string properties_;
+  std::optional<CaseResults> results_;
 };
 
 }  // namespace tileseg

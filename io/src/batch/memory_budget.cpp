@@ -1,10 +1,8 @@
 #include "batch/memory_budget.h"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <fstream>
 
+#include "batch/process_memory.h"
 #include "scan_geometry.h"
 #include "tileseg/resources.h"
 
@@ -13,101 +11,141 @@ namespace {
 
 /// Library code that is not paged in yet, stacks, and the heap's small change.
 constexpr int64_t kUnaccountedBytes = 20'000'000;
+constexpr int64_t kFloatBytes = sizeof(float);
+constexpr int64_t kLabelBytes = sizeof(uint16_t);
 
-int64_t resident_bytes() {
-  int64_t mapped_pages = 0;
-  int64_t resident_pages = 0;
-  std::ifstream("/proc/self/statm") >> mapped_pages >> resident_pages;
-  return resident_pages * sysconf(_SC_PAGE_SIZE);
+/// A replica's stages take turns with their working memory.
+int64_t working_bytes(const ModelSet& models) {
+  int64_t bytes = 0;
+  for (size_t replica = 0; replica < models.replica_count(); ++replica) {
+    int64_t largest = 0;
+    for (size_t stage = 0; stage < models.stages().size(); ++stage)
+      largest = std::max(largest, models.predictor(replica, stage).working_bytes());
+    bytes += largest;
+  }
+  return bytes;
 }
 
 }  // namespace
 
-MemoryBudget::MemoryBudget(const std::vector<Case>& cases, const ModelFolder& model,
-                           const Predictor& predictor, const BatchOptions& options)
-    : predictor_(predictor),
+MemoryBudget::MemoryBudget(const std::vector<Case>& cases, const ModelSet& models,
+                           const OutputPlan& outputs, const BatchOptions& options)
+    : models_(models),
+      outputs_(outputs),
       options_(options),
+      channels_(std::ssize(models.first_member().model.pipeline().channels)),
       resident_(resident_bytes() + kUnaccountedBytes),
-      working_(resident_ + predictor.working_bytes()) {
+      working_(resident_ + working_bytes(models)) {
   plan_.memory_limit =
       options.memory_limit > 0 ? options.memory_limit : available_resources().memory_bytes;
-  const bool prepares_ahead = predictor.options().device.type != Device::Type::kCpu;
   int64_t running = 0;
   Needs largest;
   for (const Case& files : cases) {
     CasePlan& plan = plan_.cases.emplace_back(files.name, files.done, files.problem);
-    peak_until_prepared_.push_back(0);
+    needed_to_start_.push_back(0);
     if (files.done || !files.problem.empty()) continue;
     try {
-      const Needs needs = plan_case(files, model, plan);
+      const Needs needs = plan_case(files, plan);
       const int64_t until_prepared =
           (running == 0 ? resident_ : working_) + std::max(needs.reading, needs.preparing);
-      peak_until_prepared_.back() = until_prepared;
       plan.peak_bytes = std::max(until_prepared, working_ + needs.predicting);
+      needed_to_start_.back() = models.stages().size() > 1 ? plan.peak_bytes : until_prepared;
       plan_.peak_bytes = std::max(plan_.peak_bytes, plan.peak_bytes);
-      const int64_t ahead = prepares_ahead ? needs.preparing : 0;
+      const int64_t ahead = prepares_ahead() ? needs.preparing : 0;
       largest = {.waiting = std::max({largest.waiting, needs.waiting, ahead}),
                  .reading = std::max({largest.reading, needs.reading, ahead}),
+                 .predicting = std::max({largest.predicting, needs.preparing, needs.predicting}),
                  .writing = std::max(largest.writing, needs.writing)};
       ++running;
     } catch (const InputError& error) {
       plan.error = error.what();
     }
   }
-  // Every other case in flight waits with its scan, unless a reader or a writer is at work on it.
+  plan_overlap(largest, running);
+}
+
+bool MemoryBudget::prepares_ahead() const {
+  return models_.predictor(0, 0).options().device.type != Device::Type::kCpu;
+}
+
+void MemoryBudget::plan_overlap(const Needs& largest, int64_t running) {
+  const auto replicas = static_cast<int64_t>(models_.replica_count());
+  // Every other case in flight waits with its scan, unless a reader, a writer or another replica
+  // is at work on it.
   const auto peak_with = [&, alone = plan_.peak_bytes](int64_t others) {
-    const auto extra = [&](int workers, int64_t bytes) {
-      return std::min<int64_t>(others, std::max(workers, 1)) *
-             std::max<int64_t>(0, bytes - largest.waiting);
+    const auto extra = [&](int64_t workers, int64_t bytes) {
+      return std::min(others, workers) * std::max<int64_t>(0, bytes - largest.waiting);
     };
-    return alone + others * largest.waiting + extra(options.readers, largest.reading) +
-           extra(options.writers, largest.writing);
+    return alone + others * largest.waiting + extra(replicas - 1, largest.predicting) +
+           extra(replicas * std::max(options_.readers, 1), largest.reading) +
+           extra(replicas * std::max(options_.writers, 1), largest.writing);
   };
-  int64_t others = std::clamp<int64_t>(running - 1, 0, int64_t{options.readers} + options.writers);
+  const int64_t most = replicas * (int64_t{1} + options_.readers + options_.writers);
+  int64_t others = std::clamp<int64_t>(running, 1, most) - 1;
   while (others > 0 && peak_with(others) > plan_.memory_limit) --others;
   plan_.cases_at_once = 1 + others;
   plan_.peak_bytes = peak_with(others);
 }
 
-MemoryBudget::Needs MemoryBudget::plan_case(const Case& files, const ModelFolder& model,
-                                            CasePlan& plan) const {
-  const ScanHeader header = read_scan_header(files.inputs, model.reader, options_.reorient);
+MemoryBudget::Needs MemoryBudget::plan_case(const Case& files, CasePlan& plan) const {
+  const ImageReader reader = models_.first_member().reader;
+  const ScanHeader header = read_scan_header(files.inputs, reader, options_.reorient, channels_);
   const int64_t label_buffer =
       files.previous_stage.empty()
           ? 0
-          : read_scan_header({files.previous_stage}, model.reader).buffer_bytes_per_value;
-  Estimate estimate;
-  try {
-    estimate = predictor_.estimate(header.shape, header.spacing);
-  } catch (const InputError& error) {
-    throw InputError(files.inputs.front().string() + ": " + error.what());
-  }
-  plan.tiles = estimate.tiles;
-  plan.passes = estimate.passes;
-
+          : read_scan_header({files.previous_stage}, reader).buffer_bytes_per_value;
   const int64_t voxels = voxel_count(header.shape);
-  const int64_t values = voxels * std::ssize(model.model.pipeline().channels);
-  const int64_t scan = values * int64_t{sizeof(float)};
+  const int64_t values = voxels * channels_;
+  const int64_t scan = values * kFloatBytes;
   const int64_t earlier_labels = files.previous_stage.empty() ? 0 : voxels;
 
   // Earlier labels are read as floats, while the scan is held, and kept in 16 bits.
-  return {.waiting = scan + earlier_labels * 2,
-          .reading = scan + std::max(values * header.buffer_bytes_per_value,
-                                     earlier_labels * (4 + std::max<int64_t>(2, label_buffer))),
-          .preparing = scan + earlier_labels * 2 + estimate.preparing_bytes,
-          .predicting = predicting_bytes(estimate, header.shape),
-          .writing = writing_bytes(header.shape)};
+  Needs needs{.waiting = scan + earlier_labels * kLabelBytes,
+              .reading = scan + std::max(values * header.buffer_bytes_per_value,
+                                         earlier_labels *
+                                             (kFloatBytes + std::max(kLabelBytes, label_buffer))),
+              .writing = writing_bytes(voxels)};
+  for (size_t stage = 0; stage < models_.stages().size(); ++stage) {
+    Estimate estimate;
+    try {
+      estimate = models_.predictor(0, stage).estimate(header.shape, header.spacing);
+    } catch (const InputError& error) {
+      throw InputError(files.inputs.front().string() + ": " + error.what());
+    }
+    plan.tiles += estimate.tiles;
+    plan.passes += estimate.passes;
+    if (stage == 0) needs.preparing = needs.waiting + estimate.preparing_bytes;
+    needs.predicting = std::max({needs.predicting, predicting_bytes(estimate, voxels),
+                                 stage == 0 ? 0 : held_bytes(voxels) + estimate.preparing_bytes});
+  }
+  return needs;
 }
 
-int64_t MemoryBudget::writing_bytes(const Shape& scan_shape) const {
-  // The labels, reoriented and then encoded; or the labels and one class of probabilities.
-  return voxel_count(scan_shape) * (options_.save_probabilities ? 7 : 6);
+int64_t MemoryBudget::held_bytes(int64_t voxels) const {
+  const int64_t images = (keeps_scan() ? channels_ : 0) + (outputs_.entropy ? 1 : 0) +
+                         std::ssize(outputs_.probability_maps);
+  // With several stages: a cascade's labels from a file, and those from the stage before.
+  const int64_t label_maps =
+      (models_.stages().size() > 1 ? 2 : 0) + (outputs_.disagreement ? models_.fold_count() : 0);
+  return voxels * (images * kFloatBytes + label_maps * kLabelBytes);
 }
 
-int64_t MemoryBudget::predicting_bytes(const Estimate& estimate, const Shape& scan_shape) const {
-  return std::max(
-      estimate.predicting_bytes + (options_.save_probabilities ? estimate.probability_bytes : 0),
-      writing_bytes(scan_shape));
+int64_t MemoryBudget::writing_bytes(int64_t voxels) const {
+  // In bytes a voxel, the most that any step takes beside the labels.
+  const int64_t largest_step =
+      std::max({4,                             // the labels, reoriented and then encoded
+                outputs_.npz ? 5 : 0,          // one class's probabilities
+                outputs_.members > 1 ? 9 : 0,  // those, and the highest so far
+                outputs_.entropy || !outputs_.probability_maps.empty() ? 12 : 0,  // three copies
+                outputs_.postprocessing ? 12 : 0});  // a run of labels at every other voxel
+  return held_bytes(voxels) + voxels * (kLabelBytes + largest_step);
+}
+
+int64_t MemoryBudget::predicting_bytes(const Estimate& estimate, int64_t voxels) const {
+  return std::max(held_bytes(voxels) + estimate.predicting_bytes +
+                      (outputs_.needs_probabilities() ? estimate.probability_bytes : 0) +
+                      (outputs_.disagreement ? estimate.fold_label_bytes : 0),
+                  writing_bytes(voxels));
 }
 
 void MemoryBudget::require_within_limit(int64_t tested, int64_t needed) const {
@@ -117,13 +155,14 @@ void MemoryBudget::require_within_limit(int64_t tested, int64_t needed) const {
                    " (--memory_limit, or else the cgroup's or the machine's)");
 }
 
-void MemoryBudget::require_room_to_prepare(size_t index) const {
-  require_within_limit(peak_until_prepared_[index], plan_.cases[index].peak_bytes);
+void MemoryBudget::require_room_to_start(size_t index) const {
+  require_within_limit(needed_to_start_[index], plan_.cases[index].peak_bytes);
 }
 
 void MemoryBudget::require_room_to_predict(const PreparedScan& scan,
                                            const Shape& scan_shape) const {
-  const int64_t needed = working_ + predicting_bytes(predictor_.estimate(scan), scan_shape);
+  const int64_t needed =
+      working_ + predicting_bytes(models_.predictor(0, 0).estimate(scan), voxel_count(scan_shape));
   require_within_limit(needed, needed);
 }
 

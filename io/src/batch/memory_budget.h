@@ -1,22 +1,27 @@
 // How much host memory a batch needs, and what it can do within a limit.
 #pragma once
 
-#include "cases.h"
+#include "batch/output_plan.h"
 
 namespace tileseg {
 
-/// Counts from what the process holds when the budget is made, which includes the model.
+/// Counts from what the process holds when the budget is made, which includes the models.
 class MemoryBudget {
  public:
   /// Reads the header of every case that is to run.
-  MemoryBudget(const std::vector<Case>& cases, const ModelFolder& model, const Predictor& predictor,
+  MemoryBudget(const std::vector<Case>& cases, const ModelSet& models, const OutputPlan& outputs,
                const BatchOptions& options);
 
   const BatchPlan& plan() const { return plan_; }
+  /// On the CPU, preparing waits its turn: it would only take cores from the network.
+  bool prepares_ahead() const;
+  /// Whether a scan's voxels are held to the end, or only until they are prepared.
+  bool keeps_scan() const { return models_.stages().size() > 1 || outputs_.needs_scan; }
 
-  /// Throws InputError, with the amount needed, if a case cannot even be read and prepared.
-  void require_room_to_prepare(size_t index) const;
-  /// The same for the rest of the work, now that cropping may have made the case smaller.
+  /// Throws InputError, with the amount needed, if a case cannot even be read and prepared; with
+  /// several stages, unless all of them fit.
+  void require_room_to_start(size_t index) const;
+  /// The same for the rest of a lone stage's work, now that cropping may have made it smaller.
   void require_room_to_predict(const PreparedScan& scan, const Shape& scan_shape) const;
 
  private:
@@ -24,22 +29,27 @@ class MemoryBudget {
   struct Needs {
     int64_t waiting = 0;  ///< For its turn at the network.
     int64_t reading = 0;
-    int64_t preparing = 0;
-    int64_t predicting = 0;  ///< Or writing.
+    int64_t preparing = 0;   ///< For the first stage.
+    int64_t predicting = 0;  ///< Or preparing a later stage, or writing.
     int64_t writing = 0;
   };
 
-  Needs plan_case(const Case& files, const ModelFolder& model, CasePlan& plan) const;
-  int64_t predicting_bytes(const Estimate& estimate, const Shape& scan_shape) const;
-  int64_t writing_bytes(const Shape& scan_shape) const;
+  Needs plan_case(const Case& files, CasePlan& plan) const;
+  void plan_overlap(const Needs& largest, int64_t running);
+  /// What a case holds from the first stage's tiles on, whatever else it does.
+  int64_t held_bytes(int64_t voxels) const;
+  int64_t predicting_bytes(const Estimate& estimate, int64_t voxels) const;
+  int64_t writing_bytes(int64_t voxels) const;
   void require_within_limit(int64_t tested, int64_t needed) const;
 
-  const Predictor& predictor_;
+  const ModelSet& models_;
+  const OutputPlan& outputs_;
   const BatchOptions& options_;
+  int64_t channels_;
   int64_t resident_;  ///< Before the first tile.
   int64_t working_;   ///< From then on.
   BatchPlan plan_;
-  std::vector<int64_t> peak_until_prepared_;
+  std::vector<int64_t> needed_to_start_;
 };
 
 }  // namespace tileseg

@@ -1,9 +1,10 @@
 #include "batch/probability_file.h"
 
-#include <algorithm>
+#include <unistd.h>
+
 #include <cerrno>
 
-#include "results/npz_file.h"
+#include "batch/box_rows.h"
 
 namespace tileseg {
 namespace {
@@ -19,14 +20,18 @@ void require_good(const std::ios& stream) {
 
 }  // namespace
 
-ProbabilityFile::ProbabilityFile(const std::filesystem::path& scratch, const Model& model,
-                                 const Shape& scan_shape)
-    : scratch_(scratch, std::ios::in | std::ios::out | std::ios::trunc | std::ios::binary),
-      classes_(model.output_channels()),
-      has_background_class_(model.pipeline().region_labels.empty()),
-      shape_(scan_shape) {
+ProbabilityFile::ProbabilityFile(const std::filesystem::path& folder, const Shape& scan_shape,
+                                 bool has_background_class)
+    : shape_(scan_shape), has_background_class_(has_background_class) {
+  std::string name = folder / ".tileseg-XXXXXX";
+  if (const int descriptor = mkstemp(name.data()); descriptor >= 0) {
+    scratch_.open(name, std::ios::in | std::ios::out | std::ios::binary);
+    unlink(name.c_str());
+    close(descriptor);
+  } else {
+    scratch_.setstate(std::ios::failbit);
+  }
   require_good(scratch_);
-  std::filesystem::remove(scratch);
 }
 
 void ProbabilityFile::add(const ProbabilityBlock& block) {
@@ -38,25 +43,32 @@ void ProbabilityFile::add(const ProbabilityBlock& block) {
   require_good(scratch_.write(reinterpret_cast<const char*>(block.values.data()), bytes).flush());
 }
 
-void ProbabilityFile::read_class(int64_t index, Buffer<float>& volume) {
-  std::ranges::fill(volume, index == 0 && has_background_class_ ? 1.0F : 0.0F);
-  std::vector<float> values;
-  for (const auto& [origin, block] : blocks_) {
-    const auto [depth, height, width] = block.shape;
-    values.resize(voxel_count(block.shape));
-    const int64_t bytes = std::ssize(values) * kFloatBytes;
-    scratch_.seekg(block.offset + index * bytes);
-    require_good(scratch_.read(reinterpret_cast<char*>(values.data()), bytes));
-    for (int64_t row = 0; row < depth * height; ++row) {
-      const int64_t line = (origin[0] + row / height) * shape_[1] + origin[1] + row % height;
-      std::copy_n(&values[row * width], width, &volume[line * shape_[2] + origin[2]]);
+void ProbabilityFile::add_one_outside_the_blocks(Buffer<float>& sums) const {
+  const Shape& first = blocks_.begin()->first;
+  const auto& [last, last_block] = *blocks_.rbegin();
+  const auto inside = [&](int axis, int64_t at) {
+    return at >= first[axis] && at < last[axis] + last_block.shape[axis];
+  };
+  for (int64_t line = 0; line < shape_[0] * shape_[1]; ++line) {
+    const bool crosses = inside(0, line / shape_[1]) && inside(1, line % shape_[1]);
+    for (int64_t x = 0; x < shape_[2]; ++x) {
+      if (!crosses || !inside(2, x)) sums[line * shape_[2] + x] += 1;
     }
   }
 }
 
-void ProbabilityFile::write_npz(const std::filesystem::path& file) {
-  write_probabilities(file, classes_, shape_,
-                      [this](int64_t index, Buffer<float>& volume) { read_class(index, volume); });
+void ProbabilityFile::add_class_to(int64_t index, Buffer<float>& sums) {
+  if (index == 0 && has_background_class_) add_one_outside_the_blocks(sums);
+  std::vector<float> values;
+  for (const auto& [origin, block] : blocks_) {
+    values.resize(voxel_count(block.shape));
+    const int64_t bytes = std::ssize(values) * kFloatBytes;
+    scratch_.seekg(block.offset + index * bytes);
+    require_good(scratch_.read(reinterpret_cast<char*>(values.data()), bytes));
+    for_each_row({origin, block.shape}, shape_, [&](int64_t in_block, int64_t in_scan) {
+      for (int64_t x = 0; x < block.shape[2]; ++x) sums[in_scan + x] += values[in_block + x];
+    });
+  }
 }
 
 }  // namespace tileseg

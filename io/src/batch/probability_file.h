@@ -1,4 +1,4 @@
-// Probabilities on their way to a .npz file.
+// One model's probabilities, waiting on disk.
 #pragma once
 
 #include <filesystem>
@@ -9,19 +9,20 @@
 
 namespace tileseg {
 
-/// Probabilities arrive plane by plane, but the .npz holds them class by class. They wait in a
-/// scratch file, so that memory holds one class at a time. Throws OutputError.
+/// Probabilities arrive plane by plane, along an axis of the model's choice, but ensembles and .npz
+/// files take them class by class. They wait in a scratch file, so that memory holds one class at
+/// a time. Throws OutputError.
 class ProbabilityFile {
  public:
-  /// Nothing stays at `scratch`: the file lives without a name while this object does.
-  ProbabilityFile(const std::filesystem::path& scratch, const Model& model,
-                  const Shape& scan_shape);
+  /// The file lies on the disk of `folder`, without a name, while this object lives.
+  ProbabilityFile(const std::filesystem::path& folder, const Shape& scan_shape,
+                  bool has_background_class);
 
   /// A block that comes again replaces its earlier values.
   void add(const ProbabilityBlock& block);
 
-  /// One fp32 array, "probabilities", of (class, z, y, x).
-  void write_npz(const std::filesystem::path& file);
+  /// Adds one class's probabilities to `sums`, which covers the scan.
+  void add_class_to(int64_t index, Buffer<float>& sums);
 
  private:
   struct StoredBlock {
@@ -29,13 +30,12 @@ class ProbabilityFile {
     int64_t offset;
   };
 
-  void read_class(int64_t index, Buffer<float>& volume);
+  void add_one_outside_the_blocks(Buffer<float>& sums) const;
 
   std::fstream scratch_;
-  int64_t classes_;
-  bool has_background_class_;
   Shape shape_;
-  std::map<Shape, StoredBlock> blocks_;  ///< By origin.
+  bool has_background_class_;
+  std::map<Shape, StoredBlock> blocks_;  ///< By origin. Together they fill a box.
   int64_t scratch_bytes_ = 0;
 };
 

@@ -1,6 +1,7 @@
 #include <oneapi/tbb/parallel_for.h>
 
 #include "formats/formats.h"
+#include "label_choice.h"
 #include "paths.h"
 #include "results/case_outputs.h"
 #include "results/folder_work.h"
@@ -19,25 +20,20 @@ class Average {
  public:
   Average(std::vector<ProbabilityReader> members, const Dataset& dataset)
       : members_(std::move(members)),
-        region_labels_(dataset.region_labels),
-        labels_{members_.front().shape(), Buffer<uint16_t>(voxel_count(members_.front().shape()))},
-        highest_(region_labels_.empty() ? labels_.voxels.size() : 0),
-        chunks_(kChunk * std::ssize(members_)) {
-    std::ranges::fill(labels_.voxels, 0);
-    std::ranges::fill(highest_, std::numeric_limits<float>::lowest());
-  }
+        choice_(members_.front().shape(), dataset.region_labels),
+        chunks_(kChunk * std::ssize(members_)) {}
 
   /// For each class in order. `mean` receives its probabilities, unless it is null.
   void add_class(int64_t index, float* mean) {
-    for (int64_t first = 0; first < labels_.voxels.size(); first += kChunk) {
+    for (int64_t first = 0; first < labels().voxels.size(); first += kChunk) {
       const std::span<const float> values =
-          next_chunk(std::min(kChunk, labels_.voxels.size() - first));
-      choose(index, first, values);
+          next_chunk(std::min(kChunk, labels().voxels.size() - first));
+      choice_.add(index, first, values);
       if (mean != nullptr) std::ranges::copy(values, mean + first);
     }
   }
 
-  const LabelMap& labels() const { return labels_; }
+  const LabelMap& labels() const { return choice_.labels(); }
 
  private:
   static constexpr int64_t kChunk = int64_t{1} << 18U;
@@ -56,24 +52,8 @@ class Average {
     return sums;
   }
 
-  void choose(int64_t index, int64_t first, std::span<const float> values) {
-    uint16_t* labels = &labels_.voxels[first];
-    if (!region_labels_.empty()) {
-      const uint16_t label = region_labels_[index];
-      for (size_t i = 0; i < values.size(); ++i) labels[i] = values[i] > 0.5F ? label : labels[i];
-      return;
-    }
-    float* highest = &highest_[first];
-    for (size_t i = 0; i < values.size(); ++i) {
-      labels[i] = values[i] > highest[i] ? static_cast<uint16_t>(index) : labels[i];
-      highest[i] = std::max(highest[i], values[i]);
-    }
-  }
-
   std::vector<ProbabilityReader> members_;
-  std::vector<uint16_t> region_labels_;
-  LabelMap labels_;
-  Buffer<float> highest_;
+  LabelChoice choice_;
   Buffer<float> chunks_;  ///< One for each member.
 };
 
@@ -129,7 +109,7 @@ void ensemble_case(const EnsembleOptions& options, const Dataset& dataset, CaseR
   }
   require_writable_as(result.output, geometry.stored);
 
-  StagedFiles files(options.output);
+  StagedFiles files(result.output);
   Average average(std::move(members), dataset);
   if (options.save_probabilities) {
     files.write(options.output / (result.name + ".npz"), [&](const fs::path& file) {
@@ -142,7 +122,7 @@ void ensemble_case(const EnsembleOptions& options, const Dataset& dataset, CaseR
     for (int64_t i = 0; i < dataset.output_channels(); ++i) average.add_class(i, nullptr);
   }
   stage_mask(files, result.output, average.labels(), geometry, dataset);
-  files.commit(result.output);
+  files.commit();
 }
 
 /// Refuses a reader that is not built in, and outputs that mean something else than the first's.
@@ -194,9 +174,7 @@ std::vector<CaseResult> ensemble_folders(const EnsembleOptions& options,
   for (const fs::path& folder : options.inputs) check_member(folder, dataset);
 
   prepare_folder(options.output);
-  StagedFiles files(options.output);
-  files.write_text(options.output / "dataset.json", dataset_text);
-  files.commit(options.output / "dataset.json");
+  write_text_file(options.output / "dataset.json", dataset_text);
 
   std::vector<CaseResult> cases;
   cases.reserve(names.size());

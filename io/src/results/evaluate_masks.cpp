@@ -233,9 +233,7 @@ Evaluation evaluate_masks(const EvaluateOptions& options, const BatchCallbacks& 
     }
   }
   if (!summary.empty() && !evaluation.cases.empty()) {
-    StagedFiles files(summary.parent_path());
-    files.write_text(summary, summary_json(evaluation));
-    files.commit(summary);
+    write_text_file(summary, summary_json(evaluation));
     evaluation.summary = summary;
   }
   return evaluation;

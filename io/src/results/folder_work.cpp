@@ -7,19 +7,12 @@
 #include <chrono>
 
 #include "paths.h"
-#include "staged_files.h"
 #include "tileseg/resources.h"
 
 namespace tileseg {
 namespace {
 
 namespace fs = std::filesystem;
-
-fs::path real_path(const fs::path& path) {
-  std::error_code unreadable;
-  const fs::path real = fs::weakly_canonical(fs::absolute(path), unreadable);
-  return (unreadable ? path : real) / "";  // a folder may be given with or without the slash
-}
 
 void attempt(CaseResult& result, const std::function<void()>& work) {
   const auto start = std::chrono::steady_clock::now();
@@ -38,13 +31,6 @@ void attempt(CaseResult& result, const std::function<void()>& work) {
 
 fs::path given_or_usual(const fs::path& given, const fs::path& usual) {
   return given.empty() && is_present(usual) ? usual : given;
-}
-
-void prepare_folder(const fs::path& folder) {
-  std::error_code error;
-  if (!folder.empty()) fs::create_directories(folder, error);
-  if (error) throw OutputError(folder.string() + ": cannot make this folder: " + error.message());
-  const StagedFiles trial(folder);
 }
 
 void ProtectedInputs::add(const fs::path& input) {

@@ -11,9 +11,6 @@ namespace tileseg {
 std::filesystem::path given_or_usual(const std::filesystem::path& given,
                                      const std::filesystem::path& usual);
 
-/// Makes the folder and shows that it can be written. Throws OutputError.
-void prepare_folder(const std::filesystem::path& folder);
-
 /// Files and folders that are being read, whichever links lead to them.
 class ProtectedInputs {
  public:

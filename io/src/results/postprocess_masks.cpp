@@ -73,10 +73,10 @@ std::vector<CaseResult> postprocess_masks(const PostprocessOptions& options,
                                 "dataset.json; -dataset_json names one");
     }
     postprocessing.apply(mask.labels);
-    StagedFiles files(output_folder);
+    StagedFiles files(result.output);
     stage_mask(files, result.output, mask.labels, *mask.geometry, dataset);
     copy_spacing_file(files, masks[index], result.output);
-    files.commit(result.output);
+    files.commit();
   });
 }
 

@@ -1,1 +1,1 @@
-target_sources(io_tests PRIVATE batch_test.cpp memory_test.cpp)
+target_sources(io_tests PRIVATE batch_test.cpp ensembles_test.cpp memory_test.cpp resilience_test.cpp)

@@ -1,39 +1,7 @@
-#include "tileseg/batch.h"
-
-#include "support/checks.h"
-#include "support/files.h"
+#include "io/batch/batch_fixture.h"
 
 namespace tileseg {
 namespace {
-
-class Batch : public testing::Test {
- protected:
-  void use_fixture(const std::string& name) { fixture_ = fixture(name); }
-
-  void add_inputs(const std::vector<std::string>& names) const {
-    const fs::path scan = fixture_ / "in" / *names_in(fixture_ / "in").begin();
-    for (const std::string& name : names) folder_.copy(scan, fs::path("in") / name);
-  }
-
-  /// "name" for a case that was written, else "name skipped" or "name failed".
-  std::vector<std::string> run() {
-    const ModelFolder model = load_model_folder(fixture_ / "model");
-    Predictor predictor(model.model);
-    results_ = predict_batch(model, predictor, options_);
-    std::vector<std::string> outcomes;
-    outcomes.reserve(results_.size());
-    for (const CaseResult& result : results_) {
-      outcomes.push_back(result.name +
-                         std::array{"", " skipped", " failed"}[static_cast<size_t>(result.status)]);
-    }
-    return outcomes;
-  }
-
-  fs::path fixture_ = fixture("nearest");
-  TemporaryFolder folder_;
-  BatchOptions options_{.input = folder_ / "in", .output = folder_ / "out"};
-  std::vector<CaseResult> results_;
-};
 
 TEST_F(Batch, NamesCasesAsUsersDo) {
   add_inputs({"a_0000.nii.gz", "b.c 1.NII.GZ", "visit_2023.nii.gz", "visit_2024.nii.gz",
@@ -65,8 +33,7 @@ TEST_F(Batch, APlanSeesAMissingPreviousStage) {
   use_fixture("cascade");
   add_inputs({"other_0000.nii.gz"});
   options_.previous_stage = fixture_ / "previous";
-  const ModelFolder model = load_model_folder(fixture_ / "model");
-  EXPECT_THAT(plan_batch(model, Predictor(model.model), options_).cases[0].error,
+  EXPECT_THAT(plan_batch(ModelSet(load_model_folder(fixture_ / "model")), options_).cases[0].error,
               HasSubstr("previous/other.nii.gz"));
 }
 

@@ -45,8 +45,7 @@ class LimitedBatch : public testing::Test {
 
   TemporaryFolder folder_;
   BatchOptions options_{.input = folder_ / "in", .output = folder_ / "out"};
-  ModelFolder model_ = load_model_folder(fixture("many_labels") / "model");
-  Predictor predictor_{model_.model};
+  ModelSet models_{load_model_folder(fixture("many_labels") / "model")};
 };
 
 TEST_F(LimitedBatch, RefusesBeforeTheNetworkOnlyWhatIsTooLargeOnceCropped) {
@@ -54,11 +53,11 @@ TEST_F(LimitedBatch, RefusesBeforeTheNetworkOnlyWhatIsTooLargeOnceCropped) {
   const Shape shape{2, 800, 800};
   add_scan("cropped", shape, 5);
   add_scan("full", shape, voxel_count(shape));
-  const int64_t uncropped = plan_batch(model_, predictor_, options_).cases[0].peak_bytes;
+  const int64_t uncropped = plan_batch(models_, options_).cases[0].peak_bytes;
   options_.memory_limit = uncropped - 1'000'000'000;
   std::set<std::string> started;
   const std::vector<CaseResult> results = predict_batch(
-      model_, predictor_, options_,
+      models_, options_,
       {.on_progress = [&](const std::string& name, int64_t, int64_t) { started.insert(name); }});
   EXPECT_THAT(started, ElementsAre("cropped"));
   EXPECT_EQ(results[0].status, CaseResult::Status::kWritten);
@@ -67,10 +66,10 @@ TEST_F(LimitedBatch, RefusesBeforeTheNetworkOnlyWhatIsTooLargeOnceCropped) {
 
 TEST_F(LimitedBatch, OverlapsFewerCasesToKeepWithinTheLimit) {
   for (const char* name : {"a", "b", "c"}) add_scan(name, {800, 100, 100}, 1);
-  const BatchPlan roomy = plan_batch(model_, predictor_, options_);
+  const BatchPlan roomy = plan_batch(models_, options_);
   EXPECT_EQ(roomy.cases_at_once, 3);
   options_.memory_limit = roomy.cases[2].peak_bytes + 20'000'000;
-  const BatchPlan tight = plan_batch(model_, predictor_, options_);
+  const BatchPlan tight = plan_batch(models_, options_);
   EXPECT_EQ(tight.cases_at_once, 1);
   EXPECT_LE(tight.peak_bytes, options_.memory_limit);
 }

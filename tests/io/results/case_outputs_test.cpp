@@ -27,9 +27,9 @@ class CaseOutputs : public testing::Test {
  protected:
   template <class Stage, class... Arguments>
   fs::path write(Stage stage, const std::string& name, const Arguments&... arguments) {
-    StagedFiles files(folder_.path());
+    StagedFiles files(folder_ / name);
     stage(files, folder_ / name, arguments...);
-    files.commit(name);
+    files.commit();
     return folder_ / name;
   }
 

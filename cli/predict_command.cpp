@@ -1,0 +1,174 @@
+#include "predict_command.h"
+
+#include <algorithm>
+#include <atomic>
+#include <csignal>
+#include <cstdlib>
+#include <iostream>
+
+#include "exit_status.h"
+#include "progress.h"
+#include "tileseg/resources.h"
+
+namespace tileseg::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::atomic<int> stop_signal = 0;
+
+/// A second signal of the same kind ends the program at once. One that the shell ignores, as for a
+/// job in the background, stays ignored.
+void stop_gently_on(int number) {
+  struct sigaction action{};
+  sigaction(number, nullptr, &action);
+  if (action.sa_handler == SIG_IGN) return;
+  action.sa_handler = [](int received) { stop_signal = received; };
+  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
+  sigaction(number, &action, nullptr);
+}
+
+std::vector<fs::path> model_folders_of(const PredictCommand& command) {
+  if (!command.model_folders.empty()) return command.model_folders;
+  const char* results = std::getenv("nnUNet_results");
+  if (results == nullptr || *results == '\0') {
+    throw OptionError("-d needs the environment variable nnUNet_results; set it, or use -m FOLDER");
+  }
+  std::vector<fs::path> folders;
+  for (ModelName name = command.model_name; const std::string& each : command.configurations) {
+    name.configuration = each;
+    folders.push_back(find_model_folder(results, name));
+  }
+  return folders;
+}
+
+std::vector<ModelSet::Member> load_members(const PredictCommand& command) {
+  const std::vector<fs::path> folders = model_folders_of(command);
+  if (folders.size() > 1 && !command.load.networks.empty())
+    throw OptionError("--network goes with one model; average its results with `tileseg ensemble`");
+  const LoadOptions built_in{command.load.folds, command.load.checkpoint};
+  std::vector<ModelSet::Member> members;
+  int cascades = 0;
+  for (const fs::path& folder : folders) {
+    auto& [model, previous] = members.emplace_back(load_model_folder(folder, command.load));
+    if (model.previous_stage.empty()) continue;
+    ++cascades;
+    if (!command.previous_model.empty()) {
+      previous = load_model_folder(command.previous_model, built_in);
+    } else if (command.batch.previous_stage.empty()) {
+      previous = load_previous_stage(model, built_in);
+    }
+  }
+  if (cascades == 0 && !command.previous_model.empty())
+    throw OptionError("the model is no cascade, so it takes no --previous_model");
+  return members;
+}
+
+/// Checks them, and gives each its share of the threads and its memory limit.
+std::vector<Device> set_up_devices(const PredictCommand& command) {
+  const std::vector<Device> devices =
+      command.devices.empty() ? std::vector{Device::best()} : Device::parse_list(command.devices);
+  int on_cpu = 0;
+  for (PredictorOptions options = command.predictor; const Device& device : devices) {
+    options.device = device;
+    options.check();
+    if (device.type == Device::Type::kCpu) {
+      ++on_cpu;
+    } else if (options.device_memory_limit > 0) {
+      cap_device_memory(device, options.device_memory_limit);
+    }
+  }
+  const int threads =
+      command.threads > 0 ? command.threads : std::min(thread_count(), available_resources().cores);
+  set_thread_count(std::max(1, threads / std::max(1, on_cpu)));
+  return devices;
+}
+
+void print_models(const ModelSet& models) {
+  for (const std::string& warning : models.warnings()) std::cerr << "warning: " << warning << '\n';
+  for (size_t stage = 0; stage < models.stages().size(); ++stage) {
+    const ModelFolder& model = models.stages()[stage].folder;
+    std::cout << model.configuration << (model.folds.size() == 1 ? ", fold" : ", folds");
+    for (const std::string& fold : model.folds) std::cout << ' ' << fold;
+    for (size_t replica = 0; replica < models.replica_count(); ++replica) {
+      const Predictor& predictor = models.predictor(replica, stage);
+      std::cout << ", on " << to_string(predictor.options().device) << ", "
+                << predictor.backend_name();
+    }
+    std::cout << ", threads: " << thread_count() << '\n' << std::flush;
+  }
+}
+
+/// Returns the exit status.
+int print_plan(const BatchPlan& plan) {
+  int status = 0;
+  int64_t tiles = 0;
+  int64_t passes = 0;
+  for (const CasePlan& each : plan.cases) {
+    const bool too_large = each.peak_bytes > plan.memory_limit;
+    if (too_large || !each.error.empty()) status = kSomethingFailed;
+    if (!each.error.empty()) {
+      std::cerr << "error: " << each.error << '\n';
+    } else if (each.skipped) {
+      std::cout << each.name << ": skipped, already there\n";
+    } else {
+      std::cout << each.name << ": at most " << each.tiles << " tiles, " << each.passes
+                << " passes, " << gigabytes(each.peak_bytes)
+                << (too_large ? ", which is over the limit\n" : "\n");
+    }
+    tiles += each.tiles;
+    passes += each.passes;
+  }
+  std::cout << "In all: at most " << tiles << " tiles, " << passes << " passes, "
+            << gigabytes(plan.peak_bytes) << "\nThe memory limit is "
+            << gigabytes(plan.memory_limit) << "; cases in flight: " << plan.cases_at_once << '\n';
+  return status;
+}
+
+/// Returns the exit status.
+int print_summary(const std::vector<CaseResult>& results) {
+  using Status = CaseResult::Status;
+  const auto count = [&](Status status) {
+    return std::ranges::count(results, status, &CaseResult::status);
+  };
+  if (const std::vector<const CaseResult*> order = review_order(results); order.size() > 1) {
+    std::cout << "Most uncertain:";
+    for (const CaseResult* result : std::span(order).first(std::min<size_t>(5, order.size())))
+      std::cout << (result == order.front() ? " " : ", ") << result->name;
+    std::cout << '\n';
+  }
+  std::cout << count(Status::kWritten) << " written, " << count(Status::kSkipped) << " skipped, "
+            << count(Status::kFailed) << " failed";
+  if (count(Status::kStopped) > 0)
+    std::cout << ", " << count(Status::kStopped) << " stopped; --continue_prediction does the rest";
+  std::cout << '\n' << std::flush;
+  return count(Status::kFailed) > 0 ? kSomethingFailed : 0;
+}
+
+}  // namespace
+
+int run_predict(const PredictCommand& command) {
+  command.batch.check();
+  const std::vector<Device> devices = set_up_devices(command);
+  ModelSet models(load_members(command), command.predictor, devices);
+  print_models(models);
+  if (command.batch.save_uncertainty && models.fold_count() == 1)
+    std::cerr << "warning: one fold cannot disagree with itself, so only entropy is written\n";
+  if (command.dry_run) return print_plan(plan_batch(models, command.batch));
+
+  ProgressPrinter printer(command.show_progress, command.verbose);
+  BatchCallbacks callbacks = printer.callbacks();
+  callbacks.on_start = [announce = callbacks.on_start](int64_t cases) {
+    stop_gently_on(SIGINT);
+    stop_gently_on(SIGTERM);
+    announce(cases);
+  };
+  callbacks.should_stop = [] { return stop_signal != 0; };
+  const std::vector<CaseResult> results = predict_batch(models, command.batch, callbacks);
+  printer.erase_bar();
+  const int status = print_summary(results);
+  if (stop_signal != 0) std::raise(stop_signal);  // so that a calling script stops too
+  return status;
+}
+
+}  // namespace tileseg::cli

@@ -1,0 +1,86 @@
+#include "batch/case_results.h"
+
+#include "label_choice.h"
+#include "results/case_outputs.h"
+#include "results/npz_file.h"
+
+namespace tileseg {
+
+CaseResults::CaseResults(const OutputPlan& plan, const Case& files, const Shape& shape)
+    : plan_(plan), files_(files), shape_(shape), images_(plan, shape) {}
+
+Request CaseResults::next_request() {
+  Request request{.fold_labels = plan_.disagreement};
+  if (plan_.stores_probabilities()) {
+    stored_.emplace_back(files_.output.parent_path(), shape_, plan_.dataset.region_labels.empty());
+    request.on_probabilities = [this](const ProbabilityBlock& block) { stored_.back().add(block); };
+  } else if (plan_.needs_probabilities()) {
+    request.on_probabilities = [this](const ProbabilityBlock& block) {
+      for (int64_t index = 0; index < plan_.dataset.output_channels(); ++index)
+        images_.add(index, block.box, &block.values[index * voxel_count(block.box.shape)]);
+    };
+  }
+  return request;
+}
+
+void CaseResults::add(const Prediction& prediction) {
+  if (plan_.members == 1) labels_ = prediction.labels;
+  fold_labels_.insert(fold_labels_.end(), prediction.fold_labels.begin(),
+                      prediction.fold_labels.end());
+}
+
+void CaseResults::average(StagedFiles& staged, const std::function<void()>& between_classes) {
+  std::optional<LabelChoice> choice;
+  if (plan_.members > 1) labels_ = choice.emplace(shape_, plan_.dataset.region_labels).labels();
+  const auto fill_class = [&](int64_t index, Buffer<float>& mean) {
+    between_classes();
+    std::ranges::fill(mean, 0.0F);
+    for (ProbabilityFile& member : stored_) member.add_class_to(index, mean);
+    if (choice) {
+      const auto members = static_cast<float>(plan_.members);
+      for (float& sum : mean) sum /= members;
+      choice->add(index, 0, mean);
+    }
+    images_.add(index, {{}, shape_}, mean.data());
+  };
+  const int64_t classes = plan_.dataset.output_channels();
+  if (plan_.npz) {
+    staged.write(files_.beside_output(".npz"), [&](const std::filesystem::path& file) {
+      write_probabilities(file, classes, shape_, fill_class);
+    });
+  } else {
+    Buffer<float> mean(voxel_count(shape_));
+    for (int64_t index = 0; index < classes; ++index) fill_class(index, mean);
+  }
+  stored_.clear();
+}
+
+std::optional<Uncertainty> CaseResults::stage_images(StagedFiles& staged,
+                                                     const ScanGeometry& geometry) const {
+  const auto stage = [&](const std::string& kind, const Buffer<float>& values) {
+    stage_float_image(staged, files_.extras.at(kind), shape_, values, geometry);
+  };
+  for (const auto& [index, kind] : plan_.probability_maps) stage(kind, images_.map(index));
+  if (!plan_.entropy) return std::nullopt;
+  stage(kEntropy, images_.entropy());
+  if (plan_.disagreement) stage(kDisagreement, fold_disagreement(labels_, fold_labels_));
+  return summarise_uncertainty(images_.entropy(), labels_, fold_labels_);
+}
+
+std::optional<Uncertainty> CaseResults::write(const Scan& scan, const std::string& properties,
+                                              const std::function<void()>& between_classes) {
+  StagedFiles staged(files_.output);
+  if (plan_.stores_probabilities()) average(staged, between_classes);
+  if (plan_.npz) staged.write_text(files_.beside_output(".pkl"), properties);
+  const std::optional<Uncertainty> uncertainty = stage_images(staged, *scan.geometry);
+  if (plan_.postprocessing) plan_.postprocessing->apply(labels_);
+  if (files_.extras.contains(kPreview))
+    stage_preview(staged, files_.extras.at(kPreview), scan, labels_, plan_.dataset);
+  if (files_.extras.contains(kStatistics))
+    stage_statistics(staged, files_.extras.at(kStatistics), scan, labels_, plan_.dataset);
+  stage_mask(staged, files_.output, labels_, *scan.geometry, plan_.dataset);
+  staged.commit();
+  return uncertainty;
+}
+
+}  // namespace tileseg

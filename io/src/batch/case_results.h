@@ -1,0 +1,37 @@
+// The members' predictions of one case, on their way to files.
+#pragma once
+
+#include "batch/probability_file.h"
+#include "batch/probability_images.h"
+#include "scan_geometry.h"
+
+namespace tileseg {
+
+class CaseResults {
+ public:
+  CaseResults(const OutputPlan& plan, const Case& files, const Shape& shape);
+
+  /// What to ask of the next member. Its prediction then goes to add().
+  Request next_request();
+  void add(const Prediction& prediction);
+
+  /// Averages, postprocesses and writes; the mask appears last. `properties` is the .pkl's
+  /// content. `between_classes` may throw to give up.
+  std::optional<Uncertainty> write(const Scan& scan, const std::string& properties,
+                                   const std::function<void()>& between_classes);
+
+ private:
+  /// Takes the stored probabilities class by class, for the labels, the images and the .npz.
+  void average(StagedFiles& staged, const std::function<void()>& between_classes);
+  std::optional<Uncertainty> stage_images(StagedFiles& staged, const ScanGeometry& geometry) const;
+
+  const OutputPlan& plan_;
+  const Case& files_;
+  Shape shape_;
+  std::vector<ProbabilityFile> stored_;
+  ProbabilityImages images_;
+  LabelMap labels_;
+  std::vector<LabelMap> fold_labels_;
+};
+
+}  // namespace tileseg

@@ -1,0 +1,45 @@
+// Hands each case to a free device, and to another if that one fails.
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace tileseg {
+
+class ReplicaPool {
+ public:
+  using Work = std::function<void(const std::vector<size_t>& replicas)>;
+  /// By replica, the message of its DeviceError.
+  using Failures = std::map<size_t, std::string>;
+
+  explicit ReplicaPool(size_t count) : states_(count) {}
+
+  /// Waits for a replica and calls `work` with it; after a DeviceError, with the next. Those that
+  /// failed where another then succeeded are returned, and get no more work. If all fail, the
+  /// case is to blame: the last error is thrown, and they all stay.
+  Failures run(const Work& work);
+
+  /// For a batch of one case: calls `work` with all replicas and, if that fails, as run() does.
+  Failures run_together(const Work& work);
+
+ private:
+  struct State {
+    bool busy = false;
+    bool retired = false;
+  };
+
+  /// Nothing if none is left to try.
+  std::optional<size_t> take(const Failures& tried);
+  void give_back(size_t replica, const Failures& to_retire);
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::vector<State> states_;
+};
+
+}  // namespace tileseg

@@ -1,0 +1,188 @@
+#include "batch/run_record.h"
+
+#include <ctime>
+#include <nlohmann/json.hpp>
+
+#include "paths.h"
+#include "staged_files.h"
+
+namespace tileseg {
+namespace {
+
+namespace fs = std::filesystem;
+using Json = nlohmann::ordered_json;
+
+constexpr int kFormatVersion = 1;
+constexpr std::array kStatusNames{"written", "skipped", "failed", "stopped"};
+
+template <class Enum, size_t Count>
+const char* name_of(Enum value, const std::array<const char*, Count>& names) {
+  return names.at(static_cast<size_t>(value));
+}
+
+const char* name_of(MemoryPolicy policy) {
+  return name_of(policy, std::array{"auto", "device", "host"});
+}
+
+/// Bytes of a name that are no UTF-8 become U+FFFD.
+std::string text_of(const Json& json, int indent, bool ascii) {
+  return json.dump(indent, ' ', ascii, Json::error_handler_t::replace);
+}
+
+Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+Json device_names(const std::vector<Device>& devices) {
+  Json names = Json::array();
+  for (const Device& device : devices) names.push_back(to_string(device));
+  return names;
+}
+
+std::string utc_text(std::chrono::system_clock::time_point time) {
+  const std::time_t seconds = std::chrono::system_clock::to_time_t(time);
+  std::tm parts{};
+  std::array<char, 32> text{};
+  return {text.data(),
+          std::strftime(text.data(), text.size(), "%FT%TZ", gmtime_r(&seconds, &parts))};
+}
+
+Json settings_json(const ModelSet& models, const BatchOptions& options, int64_t memory_limit) {
+  const PredictorOptions& predictor = models.predictor(0, 0).options();
+  std::vector<Device> devices(models.replica_count());
+  for (size_t i = 0; i < devices.size(); ++i) devices[i] = models.predictor(i, 0).options().device;
+  return {{"input", options.input},
+          {"output", options.output},
+          {"prev_stage_predictions", or_null(options.previous_stage)},
+          {"reorient", or_null(options.reorient)},
+          {"step_size", predictor.step_size},
+          {"mirror", predictor.mirror},
+          {"postprocessing", or_null(options.postprocessing)},
+          {"keep_largest", options.keep_largest},
+          {"save_probabilities", options.save_probabilities},
+          {"save_uncertainty", options.save_uncertainty},
+          {"probability_maps", options.probability_maps},
+          {"preview", options.preview},
+          {"statistics", options.statistics},
+          {"continue_prediction", options.continue_prediction},
+          {"num_parts", options.parts},
+          {"part_id", options.part},
+          {"devices", device_names(devices)},
+          {"backend", name_of(predictor.backend, std::array{"auto", "tuned", "aten"})},
+          {"precision", name_of(predictor.precision, std::array{"auto", "fp16", "fp32"})},
+          {"memory_policy", name_of(predictor.memory_policy)},
+          {"threads", thread_count()},
+          {"memory_limit_bytes", memory_limit},
+          {"device_memory_limit_bytes",
+           predictor.device_memory_limit > 0 ? Json(predictor.device_memory_limit) : Json()}};
+}
+
+Json model_json(const ModelSet::Stage& stage, const std::vector<CheckpointHash>& hashes) {
+  Json weights = Json::array();
+  for (const auto& [fold, file, sha256] : hashes)
+    weights.push_back({{"fold", fold}, {"file", file}, {"sha256", sha256}});
+  return {{"path", stage.folder.path},
+          {"configuration", stage.folder.configuration},
+          {"trainer", stage.folder.trainer},
+          {"role", stage.feeds_next ? "previous_stage" : "member"},
+          {"weights", weights}};
+}
+
+Json case_json(const CaseResult& result) {
+  const bool ran = result.report.tiles > 0;
+  const StepSeconds& seconds = result.step_seconds;
+  Json uncertainty;
+  if (result.uncertainty) {
+    const auto& [entropy, disagreement] = *result.uncertainty;
+    uncertainty = {{"entropy", entropy},
+                   {"disagreement", disagreement ? Json(*disagreement) : Json()}};
+  }
+  return {{"name", result.name},
+          {"inputs", result.inputs},
+          {"output", result.output},
+          {"status", name_of(result.status, kStatusNames)},
+          {"error", or_null(result.error)},
+          {"warnings", result.warnings},
+          {"seconds",
+           {{"read", seconds.read},
+            {"prepare", seconds.prepare},
+            {"predict", seconds.predict},
+            {"network", result.report.network_seconds},
+            {"write", seconds.write},
+            {"total", result.seconds}}},
+          {"peak_memory_bytes", result.peak_bytes > 0 ? Json(result.peak_bytes) : Json()},
+          {"tiles", result.report.tiles},
+          {"devices", device_names(result.devices)},
+          {"backend", or_null(result.backend)},
+          {"memory_policy", ran ? Json(name_of(result.report.sums)) : Json()},
+          {"fell_back_to_host", result.report.fell_back_to_host},
+          {"uncertainty", uncertainty}};
+}
+
+}  // namespace
+
+std::string arguments_json(const BatchOptions& options) {
+  return text_of({{"folder_with_segs_from_prev_stage", or_null(options.previous_stage)},
+                  {"list_of_lists_or_source_folder", options.input},
+                  {"num_parts", options.parts},
+                  {"num_processes_preprocessing", options.readers},
+                  {"num_processes_segmentation_export", options.writers},
+                  {"output_folder_or_list_of_truncated_output_files", options.output},
+                  {"overwrite", !options.continue_prediction},
+                  {"part_id", options.part},
+                  {"save_probabilities", options.save_probabilities}},
+                 4, /*ascii=*/true);
+}
+
+RunRecord::RunRecord(const ModelSet& models, const BatchOptions& options)
+    : models_(models), options_(options) {
+  const fs::path report = real_path(options.report);
+  const auto refuse_if_at = [&](const fs::path& file) {
+    if (real_path(file) == report) {
+      throw OptionError(
+          options.report.string() +
+          " is a file of the model or the results; choose another name for the report");
+    }
+  };
+  if (!options.report.has_filename() || (is_present(options.report) && !is_file(options.report)))
+    throw OptionError(options.report.string() + ": the report must be an ordinary file");
+  for (const ModelSet::Stage& stage : models.stages()) {
+    for (const CheckpointHash& hash : hashes_.emplace_back(hash_checkpoints(stage.folder)))
+      refuse_if_at(hash.file);
+    // A zip is one of the folders on the way.
+    for (fs::path path = stage.folder.path; path.has_relative_path(); path = path.parent_path())
+      refuse_if_at(path);
+    for (const fs::path& folder : {stage.folder.path, options.output}) {
+      refuse_if_at(folder / "plans.json");
+      refuse_if_at(folder / "dataset.json");
+    }
+  }
+  refuse_if_at(options.output);
+  prepare_folder(options.report.parent_path());
+  remove_abandoned_staging(options.report.parent_path(), {options.report});
+}
+
+void RunRecord::write(const std::vector<CaseResult>& results, int64_t memory_limit) const {
+  Json report{
+      {"format", "tileseg-report"},
+      {"format_version", kFormatVersion},
+      {"tileseg_version", TILESEG_VERSION},
+      {"started", utc_text(start_)},
+      {"seconds", std::chrono::duration<double>(std::chrono::system_clock::now() - start_).count()},
+      {"settings", settings_json(models_, options_, memory_limit)},
+      {"models", Json::array()},
+      {"warnings", models_.warnings()},
+      {"summary", Json::object()},
+      {"review_order", Json::array()},
+      {"cases", Json::array()}};
+  for (size_t stage = 0; stage < hashes_.size(); ++stage)
+    report["models"].push_back(model_json(models_.stages()[stage], hashes_[stage]));
+  for (size_t status = 0; status < kStatusNames.size(); ++status) {
+    report["summary"][kStatusNames.at(status)] =
+        std::ranges::count(results, static_cast<CaseResult::Status>(status), &CaseResult::status);
+  }
+  for (const CaseResult* result : review_order(results))
+    report["review_order"].push_back(result->name);
+  for (const CaseResult& result : results) report["cases"].push_back(case_json(result));
+  write_text_file(options_.report, text_of(report, 2, /*ascii=*/false) + '\n');
+}
+
+}  // namespace tileseg

@@ -1,0 +1,29 @@
+// The JSON files that record a batch.
+#pragma once
+
+#include <chrono>
+
+#include "tileseg/batch.h"
+
+namespace tileseg {
+
+/// What nnU-Net leaves beside its results as predict_from_raw_data_args.json, with its keys.
+std::string arguments_json(const BatchOptions& options);
+
+/// The file of BatchOptions::report, whose format docs/report.md describes.
+class RunRecord {
+ public:
+  /// Shows that the report can be written, and hashes the weights. Throws OptionError, OutputError
+  /// or ModelError.
+  RunRecord(const ModelSet& models, const BatchOptions& options);
+
+  void write(const std::vector<CaseResult>& results, int64_t memory_limit) const;
+
+ private:
+  const ModelSet& models_;
+  const BatchOptions& options_;
+  std::chrono::system_clock::time_point start_ = std::chrono::system_clock::now();
+  std::vector<std::vector<CheckpointHash>> hashes_;  ///< By stage.
+};
+
+}  // namespace tileseg

@@ -9,14 +9,16 @@ using Tag = hn::CappedTag<float, kBlock>;
 using Vector = hn::Vec<Tag>;
 constexpr Tag kTag;
 constexpr int64_t kLanes = hn::MaxLanes(kTag);
+/// Vectors in a block.
+constexpr int64_t kParts = kBlock / kLanes;
 
 HWY_INLINE Vector load(const float* from) { return hn::LoadU(kTag, from); }
 HWY_INLINE void store(Vector value, float* to) { hn::StoreU(value, kTag, to); }
 HWY_INLINE Vector splat(float value) { return hn::Set(kTag, value); }
 
-/// Only a store of a whole cache line gains from going around the cache.
+/// Going around the cache pays only if the stores of a whole cache line follow each other.
 HWY_INLINE void store(Vector value, float* to, bool bypass_cache) {
-  if (kLanes == kBlock && bypass_cache) {
+  if (bypass_cache && kParts <= 2) {
     hn::Stream(value, kTag, to);
   } else {
     store(value, to);
@@ -42,7 +44,7 @@ struct Reader {
 
 /// One vector's share of a Moments.
 struct RunningMoments {
-  HWY_INLINE explicit RunningMoments(Vector first)
+  HWY_INLINE explicit RunningMoments(Vector first = hn::Zero(kTag))
       : pivot(first), sum(hn::Zero(kTag)), squares(hn::Zero(kTag)) {}
 
   HWY_INLINE void add(Vector value) {

@@ -150,46 +150,52 @@ struct Square {
   }
 };
 
+/// `source` starts at a block of channels. Here and below, the parts of a block follow each other
+/// closely, while their cache line is at hand: the rows of a square all share a set of the cache.
 template <bool MayReachPadding>
-HWY_INLINE void transform_square(const float* data, const Square& square, const Reader& read,
+HWY_INLINE void transform_square(const float* data, const Square& square, const Source& source,
                                  float* points, int64_t point_stride) {
-  Line rows[kAxisPoints];
-  TILESEG_UNROLL
+  Line rows[kParts][kAxisPoints];
   for (int i = 0; i < kAxisPoints; ++i) {
     const int64_t row = square.first_row + i;
     const int64_t first = row * square.row_stride + square.first_column * square.column_stride;
-    Line inputs;
     TILESEG_UNROLL
-    for (int j = 0; j < kAxisPoints; ++j) {
-      inputs.at[j] = hn::Zero(kTag);
-      if (!MayReachPadding ||
-          (lies_within(row, square.rows) && lies_within(square.first_column + j, square.columns))) {
-        const float* input = data + (first + j * square.column_stride);
-        // Into the second-level cache: the rows of a square all share a set of the first.
-        __builtin_prefetch(input + square.ahead, 0, 2);
-        inputs.at[j] = read(input);
+    for (int64_t part = 0; part < kParts; ++part) {
+      const Reader read(source, part * kLanes);
+      Line inputs;
+      TILESEG_UNROLL
+      for (int j = 0; j < kAxisPoints; ++j) {
+        inputs.at[j] = hn::Zero(kTag);
+        if (!MayReachPadding || (lies_within(row, square.rows) &&
+                                 lies_within(square.first_column + j, square.columns))) {
+          const float* input = data + (first + j * square.column_stride);
+          if (part == 0) __builtin_prefetch(input + square.ahead, 0, 2);  // into the second level
+          inputs.at[j] = read(input + part * kLanes);
+        }
       }
+      rows[part][i] = inputs_to_points(inputs);
     }
-    rows[i] = inputs_to_points(inputs);
   }
-  TILESEG_UNROLL
   for (int j = 0; j < kAxisPoints; ++j) {
-    store_line(inputs_to_points(column_of(rows, j)), points + j * point_stride,
-               kAxisPoints * point_stride);
+    TILESEG_UNROLL
+    for (int64_t part = 0; part < kParts; ++part) {
+      store_line(inputs_to_points(column_of(rows[part], j)),
+                 points + j * point_stride + part * kLanes, kAxisPoints * point_stride);
+    }
   }
 }
 
-HWY_INLINE void square_to_points(const float* data, const Square& square, const Reader& read,
+HWY_INLINE void square_to_points(const float* data, const Square& square, const Source& source,
                                  float* points, int64_t point_stride) {
   if (square.is_inside()) {
-    transform_square<false>(data, square, read, points, point_stride);
+    transform_square<false>(data, square, source, points, point_stride);
   } else {
-    transform_square<true>(data, square, read, points, point_stride);
+    transform_square<true>(data, square, source, points, point_stride);
   }
 }
 
 HWY_INLINE void transform_flat_tiles(const WinogradGrid& grid, const Shape& strides,
-                                     const float* data, const Reader& read, const TileRun& run) {
+                                     const Source& source, const TileRun& run) {
   for (int64_t i = 0; i < run.tiles; ++i) {
     const Shape origin = tile_origin(grid, run.first_tile + i);
     const Square square{origin[1] - 1,
@@ -199,15 +205,15 @@ HWY_INLINE void transform_flat_tiles(const WinogradGrid& grid, const Shape& stri
                         strides[1],
                         strides[2],
                         3 * kTileOutputs * strides[2]};
-    square_to_points(data + origin[0] * strides[0], square, read, run.points + i * kBlock,
+    square_to_points(source.data + origin[0] * strides[0], square, source, run.points + i * kBlock,
                      run.point_stride);
   }
 }
 
 /// A tile is six squares along the last axis, of which it shares two with the tile before it.
 HWY_INLINE void transform_volume_tiles(const WinogradGrid& grid, const Shape& strides,
-                                       const float* data, const Reader& read, const TileRun& run) {
-  constexpr int64_t kSquareSize = kPlanePoints * kLanes;
+                                       const Source& source, const TileRun& run) {
+  constexpr int64_t kSquareSize = kPlanePoints * kBlock;
   HWY_ALIGN float ring[kAxisPoints * kSquareSize];
   for (int64_t i = 0; i < run.tiles; ++i) {
     const Shape origin = tile_origin(grid, run.first_tile + i);
@@ -224,18 +230,22 @@ HWY_INLINE void transform_volume_tiles(const WinogradGrid& grid, const Shape& st
       squares[k] = ring + (origin[2] + k) % kAxisPoints * kSquareSize;
       if (follows_neighbour && k < kAxisPoints - kTileOutputs) continue;
       if (const int64_t x = origin[2] - 1 + k; lies_within(x, grid.shape[2])) {
-        square_to_points(data + x * strides[2], square, read, squares[k], kLanes);
+        square_to_points(source.data + x * strides[2], square, source, squares[k], kBlock);
       } else {
         std::fill_n(squares[k], kSquareSize, 0.0F);
       }
     }
+    const int64_t point_stride = run.point_stride;
+    float* points = run.points + i * kBlock;
     for (int64_t point = 0; point < kPlanePoints; ++point) {
-      Line line;
       TILESEG_UNROLL
-      for (int k = 0; k < kAxisPoints; ++k) line.at[k] = load(squares[k] + point * kLanes);
-      store_line(inputs_to_points(line),
-                 run.points + i * kBlock + point * kAxisPoints * run.point_stride,
-                 run.point_stride);
+      for (int64_t lane = 0; lane < kBlock; lane += kLanes) {
+        Line line;
+        TILESEG_UNROLL
+        for (int k = 0; k < kAxisPoints; ++k) line.at[k] = load(squares[k] + point * kBlock + lane);
+        store_line(inputs_to_points(line), points + point * kAxisPoints * point_stride + lane,
+                   point_stride);
+      }
     }
   }
 }
@@ -243,15 +253,13 @@ HWY_INLINE void transform_volume_tiles(const WinogradGrid& grid, const Shape& st
 void transform_input(const WinogradGrid& grid, const Source& source, int64_t block,
                      const TileRun& run) {
   const Shape strides = strides_of(grid, source.channels);
-  for (int64_t lane = 0; lane < kBlock; lane += kLanes) {
-    const int64_t channel = block * kBlock + lane;
-    const Reader read(source, channel);
-    const TileRun part{run.first_tile, run.tiles, run.points + lane, run.point_stride};
-    if (grid.volumetric) {
-      transform_volume_tiles(grid, strides, source.data + channel, read, part);
-    } else {
-      transform_flat_tiles(grid, strides, source.data + channel, read, part);
-    }
+  const int64_t channel = block * kBlock;
+  const Source from_block{source.data + channel, source.channels, source.scale + channel,
+                          source.shift + channel, source.slope};
+  if (grid.volumetric) {
+    transform_volume_tiles(grid, strides, from_block, run);
+  } else {
+    transform_flat_tiles(grid, strides, from_block, run);
   }
 }
 
@@ -266,69 +274,80 @@ struct OutputSquare {
 };
 
 HWY_INLINE void points_to_plane(const float* points, int64_t point_stride,
-                                const OutputSquare& square, bool sets_pivot,
-                                RunningMoments& moments) {
-  Line columns[kAxisPoints];
+                                const OutputSquare square, bool sets_pivot,
+                                RunningMoments* moments) {
+  Line columns[kParts][kAxisPoints];
   TILESEG_UNROLL
   for (int j = 0; j < kAxisPoints; ++j) {
-    columns[j] =
-        points_to_outputs(load_line(points + j * point_stride, kAxisPoints * point_stride));
+    TILESEG_UNROLL
+    for (int64_t part = 0; part < kParts; ++part) {
+      columns[part][j] = points_to_outputs(
+          load_line(points + j * point_stride + part * kLanes, kAxisPoints * point_stride));
+    }
   }
-  TILESEG_UNROLL
-  for (int i = 0; i < kTileOutputs; ++i) {
-    if (i >= square.rows) break;
-    const Line outputs = points_to_outputs(column_of(columns, i));
-    if (i == 0 && sets_pivot) moments.pivot = outputs.at[0];
-    RunningMoments row(moments.pivot);
+  for (int i = 0; i < square.rows; ++i) {
+    Line outputs[kParts];
+    TILESEG_UNROLL
+    for (int64_t part = 0; part < kParts; ++part) {
+      outputs[part] = points_to_outputs(column_of(columns[part], i));
+      if (i == 0 && sets_pivot) moments[part].pivot = outputs[part].at[0];
+      RunningMoments row(moments[part].pivot);
+      TILESEG_UNROLL
+      for (int j = 0; j < kTileOutputs; ++j) {
+        if (j < square.columns) row.add(outputs[part].at[j]);
+      }
+      moments[part].add(row);
+    }
     TILESEG_UNROLL
     for (int j = 0; j < kTileOutputs; ++j) {
       if (j >= square.columns) break;
-      store(outputs.at[j], square.first + i * square.row_stride + j * square.column_stride,
-            square.bypass_cache);
-      row.add(outputs.at[j]);
+      float* voxel = square.first + i * square.row_stride + j * square.column_stride;
+      TILESEG_UNROLL
+      for (int64_t part = 0; part < kParts; ++part)
+        store(outputs[part].at[j], voxel + part * kLanes, square.bypass_cache);
     }
-    moments.add(row);
   }
 }
 
 void transform_output(const WinogradGrid& grid, const TileRun& run, float* output, int64_t channels,
                       bool bypass_cache, Moments& moments) {
-  constexpr int64_t kPlaneSize = kPlanePoints * kLanes;
+  constexpr int64_t kPlaneSize = kPlanePoints * kBlock;
   HWY_ALIGN float planes[kTileOutputs * kPlaneSize];
   const Shape strides = strides_of(grid, channels);
   const int64_t point_stride = run.point_stride;
-  for (int64_t lane = 0; lane < kBlock; lane += kLanes) {
-    RunningMoments running(hn::Zero(kTag));
-    int64_t count = 0;
-    for (int64_t i = 0; i < run.tiles; ++i) {
-      const Shape origin = tile_origin(grid, run.first_tile + i);
-      const float* points = run.points + i * kBlock + lane;
-      float* first =
-          output + origin[0] * strides[0] + origin[1] * strides[1] + origin[2] * strides[2] + lane;
-      OutputSquare square{first,
-                          std::min(kTileOutputs, grid.shape[1] - origin[1]),
-                          std::min(kTileOutputs, grid.shape[2] - origin[2]),
-                          strides[1],
-                          strides[2],
-                          bypass_cache};
-      if (!grid.volumetric) {
-        points_to_plane(points, point_stride, square, count == 0, running);
-        count += square.rows * square.columns;
-        continue;
-      }
-      for (int64_t point = 0; point < kPlanePoints; ++point) {
-        store_line<kTileOutputs>(points_to_outputs(load_line(points + point * point_stride,
+  RunningMoments running[kParts];
+  int64_t count = 0;
+  for (int64_t i = 0; i < run.tiles; ++i) {
+    const Shape origin = tile_origin(grid, run.first_tile + i);
+    const float* points = run.points + i * kBlock;
+    float* first =
+        output + origin[0] * strides[0] + origin[1] * strides[1] + origin[2] * strides[2];
+    OutputSquare square{first,
+                        std::min(kTileOutputs, grid.shape[1] - origin[1]),
+                        std::min(kTileOutputs, grid.shape[2] - origin[2]),
+                        strides[1],
+                        strides[2],
+                        bypass_cache};
+    if (!grid.volumetric) {
+      points_to_plane(points, point_stride, square, count == 0, running);
+      count += square.rows * square.columns;
+      continue;
+    }
+    for (int64_t point = 0; point < kPlanePoints; ++point) {
+      TILESEG_UNROLL
+      for (int64_t lane = 0; lane < kBlock; lane += kLanes) {
+        store_line<kTileOutputs>(points_to_outputs(load_line(points + point * point_stride + lane,
                                                              kPlanePoints * point_stride)),
-                                 planes + point * kLanes, kPlaneSize);
-      }
-      for (int64_t z = 0; z < std::min(kTileOutputs, grid.shape[0] - origin[0]); ++z) {
-        square.first = first + z * strides[0];
-        points_to_plane(planes + z * kPlaneSize, kLanes, square, count == 0, running);
-        count += square.rows * square.columns;
+                                 planes + point * kBlock + lane, kPlaneSize);
       }
     }
-    running.save(moments, lane);
-    moments.count = count;
+    for (int64_t z = 0; z < std::min(kTileOutputs, grid.shape[0] - origin[0]); ++z) {
+      square.first = first + z * strides[0];
+      points_to_plane(planes + z * kPlaneSize, kBlock, square, count == 0, running);
+      count += square.rows * square.columns;
+    }
   }
+  for (int64_t part = 0; part < kParts; ++part) running[part].save(moments, part * kLanes);
+  moments.count = count;
   if (bypass_cache) hwy::FlushStream();
 }

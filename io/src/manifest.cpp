@@ -16,6 +16,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr uintmax_t kMostBytes = 64'000'000;
+constexpr const char* kNotUtf8 = "it is not UTF-8 text; save it as \"CSV UTF-8\"";
 
 // Headings, as heading_key() spells them. Of those for names, the earliest that is there counts.
 constexpr auto kNameHeadings =
@@ -63,14 +64,19 @@ std::optional<size_t> find_column(const Row& header, std::span<const std::string
 void require_sound_quotes(const std::string& text) {
   bool quoted = false;
   char before = '\n';
+  int64_t row = 1;
+  const auto fail = [&](const std::string& why) {
+    throw InputError("in row " + std::to_string(row) + ", a quotation mark " + why);
+  };
   for (const char letter : text) {
     if (letter == '"' && !quoted &&
         std::string_view(",;\t\n\"").find(before) == std::string_view::npos)
-      throw InputError("a quotation mark stands within a cell that is not quoted");
+      fail("stands within a cell that is not quoted");
     quoted = quoted != (letter == '"');
     if (letter != ' ') before = letter;
+    if (letter == '\n' && !quoted) ++row;
   }
-  if (quoted) throw InputError("a quotation mark is not closed");
+  if (quoted) fail("is not closed");
 }
 
 /// With a line feed after every line.
@@ -86,8 +92,7 @@ std::string read_text(const fs::path& file) {
   }
   std::ranges::replace(text, '\r', '\n');
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
-  if (text.find('\0') != std::string::npos)
-    throw InputError("it is not UTF-8 text; save it as \"CSV UTF-8\"");
+  if (text.find('\0') != std::string::npos) throw InputError(kNotUtf8);
   require_sound_quotes(text);
   return text;
 }
@@ -108,25 +113,23 @@ std::vector<Row> split_rows(const std::string& text, char separator) {
   return rows;
 }
 
-/// As heading_key() spells them; empty where dataset.json does not say.
-std::vector<std::string> channel_names(const ModelFolder& model) {
-  const auto dataset =
-      nlohmann::json::parse(model.dataset_json, nullptr, /*allow_exceptions=*/false);
-  std::vector<std::string> names(model.model.pipeline().channels.size());
-  for (size_t channel = 0; channel < names.size(); ++channel) {
-    for (const char* field : {"/channel_names/", "/modality/"}) {
-      const nlohmann::json::json_pointer name(field + std::to_string(channel));
-      if (dataset.contains(name) && dataset[name].is_string())
-        names[channel] = heading_key(dataset[name]);
-    }
-  }
-  return names;
+bool is_utf8(const std::string& text) {
+  using Json = nlohmann::json;
+  return Json(text).dump(-1, ' ', false, Json::error_handler_t::ignore) ==
+         Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+/// "/", "." and "-" stand for a missing value, and must not lead to a search of those folders.
+bool is_placeholder(const std::string& cell) {
+  return cell.find_first_not_of("/\\.-") == std::string::npos;
 }
 
 class Manifest {
  public:
-  Manifest(fs::path file, const ModelFolder& model)
-      : file_(std::move(file)), channel_names_(channel_names(model)) {}
+  Manifest(fs::path file, std::vector<std::string> channel_names)
+      : file_(std::move(file)), channel_names_(std::move(channel_names)) {
+    std::ranges::transform(channel_names_, channel_names_.begin(), heading_key);
+  }
 
   std::vector<Case> cases() const {
     std::vector<Row> rows = split(read_text(file_));
@@ -145,7 +148,7 @@ class Manifest {
   }
 
   bool names_image(const std::string& cell) const {
-    if (cell.empty()) return false;
+    if (is_placeholder(cell)) return false;
     if (parse_image_name(cell) || has_dicom_ending(cell)) return true;
     const fs::path path = path_of(cell);
     return is_folder(path) ? holds_dicom(path) : is_file(path) && is_dicom_image(path);
@@ -164,7 +167,7 @@ class Manifest {
       std::pair<int64_t, size_t> score;  // the paths that exist, then the cells
       for (const Row& row : rows) {
         score.first += std::ranges::count_if(row.cells, [&](const std::string& cell) {
-          return !cell.empty() && is_present(path_of(cell));
+          return !is_placeholder(cell) && is_present(path_of(cell));
         });
         score.second += row.cells.size();
       }
@@ -234,17 +237,37 @@ class Manifest {
     return {columns.begin(), columns.end()};
   }
 
-  /// Where only some headings are the model's, they must agree with the columns' order.
+  /// Where headings only hold the model's names, as "t2_path" does, or only some of them, they
+  /// must agree with the columns' order.
   void require_headed_in_place(const Row& header, const std::vector<size_t>& columns) const {
     for (size_t channel = 0; channel < columns.size(); ++channel) {
       const std::string& name = channel_names_[channel];
-      const auto column = name.empty() ? std::nullopt : find_column(header, name);
-      if (!column || heading_key(header.cell(columns[channel])) == name ||
-          channel_column(header, channel) == columns[channel])
+      const auto holds_name = [&](size_t column) {
+        return heading_key(header.cell(column)).find(name) != std::string::npos;
+      };
+      if (holds_name(columns[channel]) || channel_column(header, channel) == columns[channel])
         continue;
-      throw InputError(
-          "'" + header.cell(*column) + "' is the model's channel " + std::to_string(channel) +
-          ", but its column is not in that place; head the columns channel_0, channel_1 and so on");
+      std::optional<size_t> column = find_column(header, name);
+      if (const auto other = std::ranges::find_if(columns, holds_name); other != columns.end())
+        column = *other;
+      if (!column) continue;
+      throw InputError("'" + header.cell(*column) + "' seems to be the model's channel " +
+                       std::to_string(channel) +
+                       ", but its column is not in that place; head the columns channel_0, "
+                       "channel_1 and so on");
+    }
+  }
+
+  /// Of two columns with one heading, either might be meant.
+  static void require_headed_once(const Row& header, const Columns& columns,
+                                  const std::vector<size_t>& images) {
+    for (const size_t column : columns.channels) {
+      const std::string key = heading_key(header.cell(column));
+      for (const size_t other : images) {
+        if (std::ranges::count(columns.channels, other) == 0 &&
+            heading_key(header.cell(other)) == key)
+          throw InputError("two columns of scans are headed '" + header.cell(column) + "'");
+      }
     }
   }
 
@@ -263,6 +286,7 @@ class Manifest {
                        "; head theirs channel_0, channel_1 and so on");
     }
     require_headed_in_place(header, columns.channels);
+    require_headed_once(header, columns, images);
     if (header.cells.empty() && columns.channels.front() == 1) columns.name = 0;
     if (columns.name && std::ranges::count(columns.channels, *columns.name) > 0)
       columns.name.reset();
@@ -274,14 +298,17 @@ class Manifest {
     Case found{.name = columns.name ? row.cell(*columns.name) : ""};
     for (const size_t column : columns.channels) {
       const std::string cell = row.cell(column);
-      found.inputs.push_back(cell.empty() ? file_ : path_of(cell));
+      found.inputs.push_back(is_placeholder(cell) ? file_ : path_of(cell));
       if (!found.problem.empty()) continue;
-      if (cell.empty()) {
+      if (is_placeholder(cell)) {
         found.problem = place + "column " + std::to_string(column + 1) + " names no scan";
       } else if (!is_present(found.inputs.back())) {
-        found.problem = place + "there is no file or folder " + found.inputs.back().string();
+        found.problem =
+            place + (is_utf8(cell) ? "there is no file or folder " + found.inputs.back().string()
+                                   : kNotUtf8);
       }
     }
+    if (!is_utf8(found.name)) found.problem = place + kNotUtf8;
     if (const auto name = parse_image_name(found.name);
         name && found.name.find('/') == std::string::npos)
       found.name = name->stem;
@@ -296,7 +323,7 @@ class Manifest {
   }
 
   fs::path file_;
-  std::vector<std::string> channel_names_;
+  std::vector<std::string> channel_names_;  ///< As heading_key() spells them.
 };
 
 }  // namespace
@@ -306,8 +333,9 @@ bool is_manifest(const fs::path& file) {
   return (ending == ".csv" || ending == ".tsv") && !is_folder(file);
 }
 
-std::vector<Case> read_manifest(const fs::path& file, const ModelFolder& model) try {
-  return Manifest(file, model).cases();
+std::vector<Case> read_manifest(const fs::path& file,
+                                const std::vector<std::string>& channel_names) try {
+  return Manifest(file, channel_names).cases();
 } catch (const InputError& error) {
   throw InputError(file.string() + ": " + error.what());
 }

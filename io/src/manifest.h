@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cases.h"
+#include "tileseg/dataset.h"
 
 namespace tileseg {
 
@@ -9,6 +10,12 @@ bool is_manifest(const std::filesystem::path& file);
 
 /// The rows' cases, in the file's order and without outputs. A row with a fault gives a case with
 /// a problem. Throws InputError, naming the file, if the table itself is unclear.
-std::vector<Case> read_manifest(const std::filesystem::path& file, const ModelFolder& model);
+std::vector<Case> read_manifest(const std::filesystem::path& file,
+                                const std::vector<std::string>& channel_names);
+
+inline std::vector<Case> read_manifest(const std::filesystem::path& file,
+                                       const ModelFolder& model) {
+  return read_manifest(file, parse_dataset_json(model.dataset_json).channel_names);
+}
 
 }  // namespace tileseg

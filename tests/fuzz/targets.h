@@ -14,8 +14,15 @@ bool fuzz_checkpoint(std::string_view bytes);
 /// `bytes` is a plans.json, a zero byte and a dataset.json.
 bool fuzz_plans(std::string_view bytes);
 
-/// `bytes` is read as a NIfTI file, which the result is about, and as a TIFF's description.
-bool fuzz_image_header(std::string_view bytes);
+/// Passes `bytes` to those of the next four that its content suits.
+bool fuzz_input_file(std::string_view bytes);
+
+bool fuzz_nifti(std::string_view bytes);
+void fuzz_tiff_description(std::string_view bytes);
+/// `bytes` is the array in a .npz file of probabilities.
+bool fuzz_npy(std::string_view bytes);
+/// The files scans/a.nii and scans/b.nrrd exist.
+bool fuzz_manifest(std::string_view bytes);
 
 inline void require_that(bool holds, const char* promise) {
   if (!holds) throw std::logic_error(std::string("broken: ") + promise);

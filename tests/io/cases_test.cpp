@@ -101,7 +101,8 @@ TEST_F(Cases, AManifestIsReadAsSpreadsheetsSaveIt) {
 
 TEST_F(Cases, AManifestsHeadingsOrderTheChannels) {
   use_model("masked_channels");
-  model_.dataset_json = R"({"channel_names": {"0": "T1", "1": "T2", "2": "FLAIR"}})";
+  model_.dataset_json = R"({"channel_names": {"0": "T1", "1": "T2", "2": "FLAIR"}, "mean": NaN,
+      "labels": {"background": 0, "lesion": 1}, "file_ending": ".nrrd"})";
   touch({"a.nii", "b.nii", "c.nii"});
   const std::string row = "\nx,a.nii,b.nii,c.nii\n";
   EXPECT_THAT(listed("case,one,two,three" + row), ElementsAre("x.nrrd: a.nii b.nii c.nii"));
@@ -110,6 +111,9 @@ TEST_F(Cases, AManifestsHeadingsOrderTheChannels) {
               ElementsAre("x.nrrd: c.nii b.nii a.nii"));
   EXPECT_THAT(listed("case,t1,t2,mask" + row), ElementsAre("x.nrrd: a.nii b.nii"));
   EXPECT_THAT(refusal("case,t2,t1,other" + row), HasSubstr("'t1'"));
+  EXPECT_THAT(listed("case,t1w,t2_path,flair file" + row),
+              ElementsAre("x.nrrd: a.nii b.nii c.nii"));
+  EXPECT_THAT(refusal("case,t2_path,t1_path,flair_path" + row), HasSubstr("'t1_path'"));
 }
 
 TEST_F(Cases, AFaultyRowFailsAlone) {
@@ -122,12 +126,20 @@ TEST_F(Cases, AFaultyRowFailsAlone) {
                   "good.nii.gz: good.nii"));
 }
 
+TEST_F(Cases, APlaceholderNamesNoFolderAndANameMustBeUtf8) {
+  touch({"a.nii", "series/1.dcm"});
+  EXPECT_THAT(listed("case,first,site\na,a.nii,.\nb,/,G\xF6teborg\nM\xFCller,a.nii,/\n"),
+              ElementsAre(HasSubstr("row 4: it is not UTF-8"), "a.nii.gz: a.nii",
+                          HasSubstr("row 3: column 2 names no scan")));
+}
+
 TEST_F(Cases, AnUnclearManifestIsRefusedWithItsCause) {
   touch({"a.nii", "b.nii"});
   EXPECT_THAT(refusal(""), AllOf(HasSubstr("cases.csv"), HasSubstr("no cell")));
   EXPECT_THAT(refusal("slip.ni\na.nii\n"), HasSubstr("row 1"));
   EXPECT_THAT(refusal("a.nii,b.nii\n"), HasSubstr("2 columns"));
-  EXPECT_THAT(refusal("a.nii,5\" long\nb.nii\n"), HasSubstr("quotation mark"));
+  EXPECT_THAT(refusal("b.nii\na.nii,5\" long\n"), HasSubstr("row 2, a quotation mark"));
+  EXPECT_THAT(refusal("image,image\na.nii,b.nii\n"), HasSubstr("headed 'image'"));
   EXPECT_THAT(refusal("a.nii,5\" long\nb.nii,6\" long\n"), HasSubstr("quotation mark"));
   EXPECT_THAT(refusal(std::string("\xFF\xFE"
                                   "a\0.\0",

@@ -1,5 +1,9 @@
 // Voxel types, byte orders, channels in one file, and the limits.
+#include <sys/resource.h>
 #include <zlib.h>
+
+#include <csignal>
+#include <random>
 
 #include "io/made_images.h"
 #include "scan_geometry.h"
@@ -45,6 +49,26 @@ std::string meta(const std::string& fields, const std::string& data) {
   return "ObjectType = Image\nNDims = 3\n" + fields + "\nElementDataFile = LOCAL\n" + data;
 }
 
+/// While it lives, a write past `bytes` of any file fails, as on a full disk.
+class FileSizeLimit {
+ public:
+  explicit FileSizeLimit(rlim_t bytes) {
+    getrlimit(RLIMIT_FSIZE, &old_limit_);
+    const rlimit limit{bytes, old_limit_.rlim_max};
+    setrlimit(RLIMIT_FSIZE, &limit);
+  }
+  FileSizeLimit(const FileSizeLimit&) = delete;
+  FileSizeLimit& operator=(const FileSizeLimit&) = delete;
+  ~FileSizeLimit() {
+    setrlimit(RLIMIT_FSIZE, &old_limit_);
+    static_cast<void>(std::signal(SIGXFSZ, old_handler_));
+  }
+
+ private:
+  rlimit old_limit_{};
+  void (*old_handler_)(int) = std::signal(SIGXFSZ, SIG_IGN);
+};
+
 class Formats : public testing::Test {
  protected:
   fs::path put(const std::string& name, const std::string& bytes) const {
@@ -61,8 +85,7 @@ class Formats : public testing::Test {
 
   template <class T>
   void expect_type(int16_t datatype, const std::string& nrrd_type, const std::string& meta_type) {
-    const std::vector<T> samples{
-        static_cast<T>(std::is_signed_v<T> ? -100 : 200), 1, 2, 3, 4, 127};
+    const std::vector<T> samples{static_cast<T>(std::is_signed_v<T> ? -100 : 200), 1, 2, 3, 4, 127};
     const std::vector<float> expected(samples.begin(), samples.end());
     for (const bool big : {false, true}) {
       const std::string data = bytes_of(samples, big);
@@ -132,6 +155,39 @@ TEST_F(Formats, TwoFileFormatsAndCapitalsAreWrittenAndReadBack) {
   }
 }
 
+TEST_F(Formats, EveryWriterNoticesAFailedWrite) {
+  std::mt19937 dice(0);  // NOLINT(bugprone-random-generator-seed)
+  // The small file fits a stream's buffer, so that only closing it fails.
+  for (const Shape& shape : {Shape{1, 3, 5}, Shape{1, 301, 303}}) {
+    LabelMap noise = counting_labels(shape, 1);
+    for (uint16_t& label : noise.voxels) label = dice() % 200;
+    const StoredLabels labels(noise.voxels);
+    for (const std::string ending : {".nii", ".nii.gz", ".hdr", ".hdr.gz", ".nrrd", ".nhdr", ".mha",
+                                     ".mhd", ".gipl", ".gipl.gz", ".png", ".bmp", ".tif"}) {
+      const fs::path file = folder_ / ("a" + ending);
+      const auto write = [&] {
+        for (const fs::path& part : files_written_for(file)) fs::remove(part);
+        write_image(file, {shape, {}, {}}, labels);
+      };
+      write();
+      uintmax_t size = 0;
+      for (const fs::path& part : files_written_for(file))
+        size = std::max(size, fs::file_size(part));
+      for (const uintmax_t room :
+           {uintmax_t{0}, uintmax_t{20}, size / 2, size - 9, size - 2, size - 1}) {
+        std::string message = "nothing was thrown";
+        try {
+          const FileSizeLimit limit(room);
+          write();
+        } catch (const OutputError& error) {
+          message = error.what();
+        }
+        EXPECT_EQ(message, "File too large") << ending << ": " << room << " of " << size;
+      }
+    }
+  }
+}
+
 TEST_F(Formats, OneFileHoldsChannelsOnAnyAxis) {
   const std::string planar = "\1\2\3\4\5\6";
   const std::string interleaved = "\1\3\5\2\4\6";
@@ -174,8 +230,10 @@ TEST_F(Formats, NrrdIsReadAsPynrrdReadsItOrRefusedForItsReason) {
   const fs::path skipping =
       put("a.nrrd", nrrd(plane + "encoding: gzip\nbyte skip:= -1", gzipped("head\1\2")));
   EXPECT_THAT(values_of(read_one(skipping).image.voxels), ElementsAre(1, 2));
-  EXPECT_THAT(refusal_of(put("a.nrrd", nrrd("type: uint8\ndimension: 2\nsizes: 200 100\nencoding: bzip2", "BZh"))),
-              HasSubstr("bzip2"));
+  EXPECT_THAT(
+      refusal_of(
+          put("a.nrrd", nrrd("type: uint8\ndimension: 2\nsizes: 200 100\nencoding: bzip2", "BZh"))),
+      HasSubstr("bzip2"));
   EXPECT_THAT(
       refusal_of(put("a.nrrd", nrrd("type: uint8\ndimension: 1\nsizes: 2\nencoding: raw", "ab"))),
       HasSubstr("1 dimension,"));
@@ -198,6 +256,8 @@ TEST_F(Formats, FormsDisagreeIfOnlyTheirOriginsDo) {
   EXPECT_THAT(read_one(file).warnings, IsEmpty());
   overwrite<float>(file, kQformOffset, {5});
   EXPECT_THAT(read_one(file).warnings, ElementsAre(HasSubstr("disagree")));
+  overwrite<float>(file, kQformOffset, {NAN});
+  EXPECT_THAT(read_one(file).warnings, ElementsAre(HasSubstr("NaN or infinity")));
 }
 
 TEST_F(Formats, ASmallFileCannotAnnounceAHugeVolume) {
@@ -232,6 +292,11 @@ TEST_F(Formats, AFileCannotUnpackToFarMoreThanItsVoxels) {
                              nrrd("type: uint8\ndimension: 2\nsizes: 2 2\nencoding: gzip", zeros))),
               HasSubstr("far more"));
   const fs::path nifti = write_counting(folder_ / "a.nii", {2, 3, 4});
+  EXPECT_THAT(refusal_of(put("a.nii.gz", gzipped(read_file(nifti)) + zeros + zeros)),
+              HasSubstr("far more"));
+  std::string padded = gzipped(read_file(nifti) + std::string(1'000'000, '\0'));
+  padded[padded.size() - 8] ^= 1;  // the checksum
+  EXPECT_THAT(refusal_of(put("a.nii.gz", padded)), HasSubstr("damaged"));
   overwrite<float>(nifti, kVoxOffset, {1e9});
   EXPECT_THAT(refusal_of(nifti), HasSubstr("vox_offset"));
 }

@@ -86,8 +86,7 @@ bool inflates_to(std::istream& stream, int64_t bytes) {
     state.avail_out = kChunk;
     const int status = inflate(&state, Z_NO_FLUSH);
     bytes -= static_cast<int64_t>(kChunk - state.avail_out);
-    if (bytes < -kMostSurplusBytes)
-      throw InputError("it unpacks to far more data than its header announces");
+    require_small_surplus(-bytes);
     if (status == Z_STREAM_END && bytes <= 0) return true;
     if (status != Z_OK && (status != Z_STREAM_END || inflateReset(&state) != Z_OK)) return false;
   }

@@ -1,6 +1,8 @@
 #include "formats/formats.h"
 
 #include <algorithm>
+#include <cerrno>
+#include <fstream>
 
 #include "formats/nifti_geometry.h"
 #include "input_text.h"
@@ -63,6 +65,46 @@ StoredImage read_pair(const fs::path& file, const ImageName& name, Extent extent
       throw InputError("its other half, " + half.filename().string() + ", is missing");
   }
   return read_nifti_pair(halves[0], halves[1], extent);
+}
+
+/// Whether ITK's file is all there. Its writers pass over failed writes, or a failed last flush.
+bool is_written_whole(const fs::path& file, Format format, int64_t bytes) try {
+  read_image(file, PngValues::kItk, Extent::kHeader);  // compares the sizes of raw data
+  if (format == Format::kPng) {
+    constexpr std::string_view kLastChunk = "IEND\xAE\x42\x60\x82";
+    std::string end(kLastChunk.size(), '\0');
+    std::ifstream(file, std::ios::binary)
+        .seekg(-std::ssize(end), std::ios::end)
+        .read(end.data(), std::ssize(end));
+    return end == kLastChunk;
+  }
+  if (format != Format::kBmp) verify_compressed_data(file, format, bytes);
+  return true;
+} catch (const InputError&) {
+  return false;
+}
+
+/// Neither ITK nor libtiff says why a write failed, but `errno` may.
+std::string with_cause(const std::string& message, int error) {
+  const bool tells = error == ENOSPC || error == EDQUOT || error == EFBIG || error == EIO;
+  return tells ? std::generic_category().message(error) : message;
+}
+
+void write_with_library(const fs::path& file, Format format, const ImageLayout& layout,
+                        const StoredLabels& labels) {
+  errno = 0;
+  try {
+    if (format == Format::kTiff) {
+      write_tiff(file, layout.shape, labels);
+      return;
+    }
+    write_with_itk(file, format, layout, labels);
+  } catch (const OutputError& failure) {
+    throw OutputError(with_cause(failure.what(), errno));
+  }
+  const int error = errno;
+  if (!is_written_whole(file, format, labels.bytes.size()))
+    throw OutputError(with_cause("only a part of it arrived; the disk may be full", error));
 }
 
 }  // namespace
@@ -162,10 +204,8 @@ void write_image(const fs::path& file, const ImageLayout& layout, const StoredLa
   } else if (name->format == Format::kNiftiPair) {
     const auto [header, data] = pair_for_writing(file, *name);
     write_nifti(header, name->ending.ends_with(".gz"), placed, labels, data);
-  } else if (name->format == Format::kTiff) {
-    write_tiff(file, layout.shape, labels);
   } else {
-    write_with_itk(file, name->format, layout, labels);
+    write_with_library(file, name->format, layout, labels);
   }
 }
 

@@ -214,6 +214,12 @@ void read_geometry(const Header& header, const HeaderLayout& fields, StoredImage
   header.get_all(fields.sform, geometry.sform);
   if (header.analyze) geometry = {.dimensions = geometry.dimensions};
   header.get_all(fields.pixdim, geometry.pixdim);
+  const auto is_finite = [](double value) { return std::isfinite(value); };
+  if ((geometry.qform_code > 0 && !std::ranges::all_of(geometry.qform, is_finite)) ||
+      (geometry.sform_code > 0 && !std::ranges::all_of(geometry.sform, is_finite))) {
+    image.warnings.emplace_back(
+        "its qform or sform holds NaN or infinity, so its place in the world is unclear");
+  }
   image.has_orientation = geometry.qform_code > 0 || geometry.sform_code > 0;
   image.layout.nifti = geometry;
   image.layout.frame = itk_frame(geometry);
@@ -267,7 +273,11 @@ void read_values(Reader& reader, int64_t gap, const SampleCoding& coding, Stored
     }
   }
   // Reaching the end makes zlib compare the checksum.
-  reader.read_up_to(chunk.data(), kChunkBytes);
+  for (int64_t surplus = 0; reader.packing() == Packing::kDeflate &&
+                            reader.read_up_to(chunk.data(), kChunkBytes) == kChunkBytes;) {
+    surplus += kChunkBytes;
+    require_small_surplus(surplus);
+  }
 }
 
 StoredImage read_files(const std::filesystem::path& header_file,

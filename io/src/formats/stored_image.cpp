@@ -69,6 +69,11 @@ bool StoredImage::allocate(Extent extent) {
   return extent == Extent::kWhole;
 }
 
+void require_small_surplus(int64_t bytes) {
+  if (bytes > kMostSurplusBytes)
+    throw InputError("it unpacks to far more data than its header announces");
+}
+
 void require_room(int64_t file_bytes, Packing packing, int64_t data_bytes) {
   // A digit can stand for a double, and two bits of a deflate stream for 258 bytes.
   constexpr std::array<int64_t, 3> kBestRatios{1, 8, 1032};

@@ -66,6 +66,8 @@ struct StoredImage {
 
 /// How much a compressed file may unpack to beside its voxels.
 constexpr int64_t kMostSurplusBytes = int64_t{64} << 20U;
+/// Throws InputError for more.
+void require_small_surplus(int64_t bytes);
 
 enum class Packing : uint8_t { kRaw, kText, kDeflate };
 

@@ -9,8 +9,31 @@ namespace {
 
 TEST(Properties, ADamagedNiftiHeaderIsReadOrRefused) {
   const std::string sound = read_file(fixture("nibabel") / "in/scan_0000.nii");
-  expect_both_outcomes(
-      2000, [&](std::mt19937& dice) { return fuzz_image_header(mutated(sound, 352, dice)); });
+  expect_both_outcomes(2000,
+                       [&](std::mt19937& dice) { return fuzz_nifti(mutated(sound, 352, dice)); });
+}
+
+TEST(Properties, ADamagedNpyHeaderIsReadOrRefused) {
+  for (const auto& [type, bytes] : {std::pair{"2", 48}, {"4", 96}, {"8", 192}}) {
+    std::string header =
+        std::string("{'descr': '<f") + type + "', 'fortran_order': False, 'shape': (2, 1, 3, 4), }";
+    header.resize(118, ' ');
+    const std::string sound =
+        std::string("\x93NUMPY\1\0\x76\0", 10) + header + std::string(bytes, '\x3c');
+    ASSERT_TRUE(fuzz_npy(sound));
+    expect_both_outcomes(200,
+                         [&](std::mt19937& dice) { return fuzz_npy(mutated(sound, 128, dice)); });
+  }
+}
+
+TEST(Properties, ADamagedManifestGivesCasesOrIsRefused) {
+  for (const char* sound : {"case,image\nx,scans/a.nii\n\"y, z\",scans/b.nrrd\n",
+                            "Study;;\r\nid;T2;T1\r\n7;scans\\a.nii;scans\\b.nrrd\r\n"}) {
+    ASSERT_TRUE(fuzz_manifest(sound));
+    expect_both_outcomes(300, [&](std::mt19937& dice) {
+      return fuzz_manifest(mutated(sound, std::string::npos, dice));
+    });
+  }
 }
 
 TEST(Properties, ADamagedTiffDescriptionIsReadOrRefused) {
@@ -18,7 +41,7 @@ TEST(Properties, ADamagedTiffDescriptionIsReadOrRefused) {
                             R"(<OME><Pixels SizeC="1" SizeZ="4" SizeT="1"/></OME>)"}) {
     expect_both_outcomes(300, [&](std::mt19937& dice) {
       const std::string text = mutated(sound, std::string::npos, dice);
-      fuzz_image_header(text);
+      fuzz_tiff_description(text);
       return is_accepted<InputError>([&] { require_plain_tiff_stack(text, 1, 4); });
     });
   }

@@ -1,0 +1,114 @@
+#include <algorithm>
+#include <cmath>
+
+#include "formats/formats.h"
+#include "fuzz/targets.h"
+#include "manifest.h"
+#include "results/npz_file.h"
+#include "support/archives.h"
+#include "tileseg/errors.h"
+
+namespace tileseg {
+namespace {
+
+void check_nifti(const fs::path& file) {
+  constexpr int64_t kMostValuesRead = 1 << 18;
+  const StoredImage header = read_nifti(file, Extent::kHeader);
+  require_that(header.channels > 0 && std::ranges::min(header.layout.shape) > 0,
+               "an image is not empty");
+  const int64_t values = header.channels * voxel_count(header.layout.shape);
+  if (values > kMostValuesRead) return;
+  const StoredImage whole = read_nifti(file, Extent::kWhole);
+  require_that(whole.layout.shape == header.layout.shape && whole.voxels.size() == values,
+               "an image has the values that its header announces");
+}
+
+void check_tiff_description(const std::string& text, int64_t samples) {
+  const auto fits = [&](int64_t pages) {
+    return is_accepted<InputError>([&] { require_plain_tiff_stack(text, samples, pages); });
+  };
+  if (fits(1) && fits(2)) require_that(fits(3), "a description fits one count of pages, or all");
+}
+
+void check_probabilities(const fs::path& file, int64_t bytes) {
+  ProbabilityReader reader(file);
+  const int64_t voxels = voxel_count(reader.shape());
+  require_that(reader.classes() > 0 && voxels > 0 && reader.classes() * voxels < bytes,
+               "an array has no more values than its file has bytes");
+  std::vector<float> values(voxels);
+  for (int64_t i = 0; i < reader.classes(); ++i) {
+    reader.read(values);
+    require_that(std::ranges::all_of(values, [](float value) { return std::isfinite(value); }),
+                 "probabilities are finite");
+  }
+}
+
+/// Without absolute paths, and without steps up but for a last one.
+std::string confined(std::string table) {
+  for (size_t i = 0; i < table.size(); ++i) {
+    const bool follows_name = i > 0 && std::isalnum(static_cast<unsigned char>(table[i - 1])) != 0;
+    if ((table[i] == '/' || table[i] == '\\') && !follows_name) table[i] = '_';
+  }
+  return table;
+}
+
+void check_manifest(const fs::path& file, const std::vector<std::string>& channel_names) {
+  const std::vector<Case> cases = read_manifest(file, channel_names);
+  require_that(!cases.empty(), "a manifest has a case");
+  for (const Case& each : cases) {
+    require_that(!each.inputs.empty() && each.inputs.size() <= channel_names.size(),
+                 "a case has a file, and one for each channel at most");
+    if (!each.problem.empty()) continue;
+    require_that(each.name.find('/') == std::string::npos, "a result stays in the output folder");
+    require_that(
+        std::ranges::all_of(each.inputs, [](const fs::path& input) { return fs::exists(input); }),
+        "the files of a sound case exist");
+  }
+}
+
+/// A path that is free, in a folder that also holds scans/a.nii and scans/b.nrrd.
+fs::path scratch_file(const std::string& name) {
+  static const TemporaryFolder folder;
+  const fs::path study = folder / "study";
+  if (!fs::exists(study)) {
+    for (const char* scan : {"scans/a.nii", "scans/b.nrrd"}) write_file(study / scan, "x");
+  }
+  fs::remove(study / name);
+  return study / name;
+}
+
+}  // namespace
+
+bool fuzz_nifti(std::string_view bytes) {
+  const fs::path file = scratch_file("image.nii");
+  write_file(file, std::string(bytes));
+  return is_accepted<InputError>([&] { check_nifti(file); });
+}
+
+void fuzz_tiff_description(std::string_view bytes) {
+  for (const int64_t samples : {1, 3}) check_tiff_description(std::string(bytes), samples);
+}
+
+bool fuzz_npy(std::string_view bytes) {
+  // The archive is made here, or no change to the array would get past its checksum.
+  const fs::path file = scratch_file("case.npz");
+  write_archive(file, {{"probabilities.npy", std::string(bytes)}});
+  return is_accepted<InputError>([&] { check_probabilities(file, std::ssize(bytes)); });
+}
+
+bool fuzz_manifest(std::string_view bytes) {
+  const fs::path file = scratch_file("cases.csv");
+  write_file(file, confined(std::string(bytes)));
+  const bool one_channel = is_accepted<InputError>([&] { check_manifest(file, {"CT"}); });
+  return is_accepted<InputError>([&] { check_manifest(file, {"T1", "T2"}); }) || one_channel;
+}
+
+bool fuzz_input_file(std::string_view bytes) {
+  if (bytes.starts_with("\x93N")) return fuzz_npy(bytes);
+  // Every NIfTI file has a zero byte, and no text has.
+  if (bytes.find('\0') != std::string_view::npos) return fuzz_nifti(bytes);
+  fuzz_tiff_description(bytes);
+  return fuzz_manifest(bytes);
+}
+
+}  // namespace tileseg

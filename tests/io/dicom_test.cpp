@@ -166,6 +166,20 @@ TEST_F(Dicom, ReadsEveryLosslessTransferSyntaxAndRefusesItCutShort) {
   }
 }
 
+TEST_F(Dicom, RefusesPixelsThatGdcmDecodesWrongly) {
+  const auto field = [](uint16_t tag, uint16_t value, bool big_endian) {
+    return bytes_of<uint16_t>({0x28, tag}, big_endian) + "US" +
+           bytes_of<uint16_t>({2, value}, big_endian);
+  };
+  transcode(file_at(3), gdcm::TransferSyntax::RLELossless);
+  write_file(file_at(3), replaced(read_file(file_at(3)), field(2, 1, false), field(2, 3, false)));
+  EXPECT_THAT(refusal_of(file_at(3)), HasSubstr("RLE with colours"));
+  transcode(file_at(6), gdcm::TransferSyntax::ExplicitVRBigEndian);
+  write_file(file_at(6),
+             replaced(read_file(file_at(6)), field(0x100, 16, true), field(0x100, 32, true)));
+  EXPECT_THAT(refusal_of(file_at(6)), HasSubstr("big-endian"));
+}
+
 TEST_F(Dicom, ReadsAFileWithoutAPreamble) {
   const std::string bytes = read_file(file_at(3));
   write_file(file_at(3), bytes.substr(preamble("1.2.840.10008.5.1.4.1.1.2").size()));

@@ -110,6 +110,18 @@ void require_whole_pixels(const gdcm::Reader& reader, const DicomHeader& header)
                image.value_count() * short_of(data, Tag::kBitsAllocated) / 8);
 }
 
+/// For these, GDCM gives other values than pydicom, without a word.
+void require_decodable(const gdcm::File& file) {
+  const gdcm::TransferSyntax& syntax = file.GetHeader().GetDataSetTransferSyntax();
+  const int64_t bits = short_of(file.GetDataSet(), Tag::kBitsAllocated);
+  if (syntax == gdcm::TransferSyntax::RLELossless && bits > 8 &&
+      short_of(file.GetDataSet(), Tag::kSamplesPerPixel) > 1)
+    throw InputError("RLE with colours of more than 8 bits is not supported; save it uncompressed");
+  if (syntax == gdcm::TransferSyntax::ExplicitVRBigEndian && bits > 16)
+    throw InputError(
+        "big-endian DICOM of more than 16 bits is not supported; save it little-endian");
+}
+
 DicomHeader header_of(const gdcm::DataSet& data, const fs::path& file) {
   const std::vector<double> frames = numbers_of(data, Tag::kFrames);
   DicomHeader header{
@@ -156,6 +168,7 @@ std::optional<DicomHeader> read_dicom_header(const fs::path& file) {
     if (text_of(data, Tag::kImageType).find("MOSAIC") != std::string::npos)
       throw InputError("it is a mosaic, which holds its slices side by side; convert it to NIfTI");
     const DicomHeader header = header_of(data, file);
+    require_decodable(reader.GetFile());
     require_whole_pixels(reader, header);
     return header;
   }

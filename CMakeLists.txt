@@ -4,6 +4,7 @@ project(tileseg VERSION 0.1.0 LANGUAGES C CXX)
 option(TILESEG_TUNED_CPU "Build the tuned CPU backend (needs Highway and oneDNN)" ON)
 option(TILESEG_ENGINE_ONLY "Build only the engine, which needs nothing but LibTorch" OFF)
 option(TILESEG_TESTS "Build the tests (needs GoogleTest)" ON)
+option(TILESEG_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(TILESEG_WERROR "Treat compiler warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -21,6 +22,11 @@ find_package(Torch REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 set(warnings -Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${TILESEG_WERROR}>:-Werror>)
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${warnings}>")
+
+if(TILESEG_SANITIZE)
+  add_compile_options(-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
 
 # One target a layer. Dependencies run one way: cli -> io and models -> engine.
 add_subdirectory(engine)

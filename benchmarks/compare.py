@@ -14,9 +14,10 @@ from pathlib import Path
 
 import nibabel as nib
 import numpy as np
-from workloads import THREADS, WORKLOADS, model_folder, write_scan, write_workload
+from workloads import THREADS, WORKLOADS, model_folder, write_scan, write_two_models, write_workload
 
 GB = 1e9
+PEER_PROGRAMS = Path(sys.executable).parent
 NETWORK_SECONDS = r"([\d.]+) s in the network"
 AVX2_ONLY = {
     "ONEDNN_MAX_CPU_ISA": "AVX2",
@@ -100,6 +101,11 @@ def run_tileseg(programs: Path, folder: Path, *flags: str) -> tuple[Run, float]:
     return measure(command), foretold
 
 
+def peer_variables(results: Path) -> dict[str, str]:
+    # nnU-Net would otherwise predict on at most 8 threads.
+    return {"nnUNet_results": str(results), "nnUNet_def_n_proc": str(THREADS)}
+
+
 def compare_workload(programs: Path, name: str, folder: Path) -> None:
     workload = WORKLOADS[name]
     write_workload(workload, folder)
@@ -107,21 +113,56 @@ def compare_workload(programs: Path, name: str, folder: Path) -> None:
     ours, foretold = run_tileseg(programs, folder, *flags)
     cells = [name, ours]
     for plans in ("nnUNetPlans", "torch"):
-        command: list[str | Path] = [Path(sys.executable).parent / "nnUNetv2_predict"]
+        command: list[str | Path] = [PEER_PROGRAMS / "nnUNetv2_predict"]
         if plans == "nnUNetPlans":
             measure([*command, "--help"])  # brings its code into the cache, as the dry run did ours
         command += ["-i", folder / "scans", "-o", folder / plans, "-d", "1", "-c", "default"]
         command += ["-p", plans, "-device", "cpu", "-npp", "0", "-nps", "0", *flags]
         command += ["-f", *map(str, range(workload.folds))]
-        # nnU-Net would otherwise predict on at most 8 threads.
-        variables = {"nnUNet_results": str(folder / "results"), "nnUNet_def_n_proc": str(THREADS)}
-        peer = measure(command, variables, may_be_killed=plans == "torch")
+        peer = measure(command, peer_variables(folder / "results"), may_be_killed=plans == "torch")
         cells += [peer, "" if peer.killed else f"{peer.seconds / ours.seconds:.1f}"]
     print_row(
         *cells,
         f"{equal_labels(folder / 'tileseg', folder / 'nnUNetPlans'):.3%}",
         f"{1 - ours.network_seconds / ours.seconds:.0%}",
         f"{foretold / GB:.2f} GB",
+    )
+
+
+def compare_two_models(programs: Path, folder: Path) -> None:
+    """One command against nnU-Net's four: two predictions, the ensemble and postprocessing."""
+    models, steps = write_two_models(folder)
+    scans = folder / "scans"
+    command: list[str | Path] = [programs / "tileseg", "predict", "-device", "cpu", "--disable_tta"]
+    command += ["-m", *models, "-i", scans, "-o", folder / "tileseg", "--postprocessing", steps]
+    command += ["--threads", str(THREADS)]
+    measure([*command, "--dry_run"])  # brings the code into the cache
+    ours = measure(command)
+
+    saved = [folder / f"saved{index}" for index in range(len(models))]
+    predict: list[str | Path] = [PEER_PROGRAMS / "nnUNetv2_predict", "-i", scans, "-d", "1"]
+    predict += ["-c", "default", "-f", "0", "-device", "cpu", "-npp", "0", "-nps", "0"]
+    predict += ["--disable_tta", "--save_probabilities"]
+    runs = [
+        measure([*predict, "-o", output], peer_variables(model.parents[1]))
+        for model, output in zip(models, saved, strict=True)
+    ]
+    mean = folder / "mean"
+    runs.append(
+        measure([PEER_PROGRAMS / "nnUNetv2_ensemble", "-np", "1", "-i", *saved, "-o", mean])
+    )
+    command = [PEER_PROGRAMS / "nnUNetv2_apply_postprocessing", "-np", "1", "-pp_pkl_file", steps]
+    command += ["-i", mean, "-o", folder / "peer", "-plans_json", models[0] / "plans.json"]
+    runs.append(measure(command))
+    peer = Run(sum(run.seconds for run in runs), max(run.peak_bytes for run in runs), "")
+    print_header("Two models", "tileseg", "nnU-Net", "Its commands", "Times faster", "Equal labels")
+    print_row(
+        "fullres, postprocessed",
+        ours,
+        peer,
+        " + ".join(f"{run.seconds:.0f}" for run in runs) + " s",
+        f"{peer.seconds / ours.seconds:.1f}",
+        f"{equal_labels(folder / 'tileseg', folder / 'peer'):.3%}",
     )
 
 
@@ -170,7 +211,7 @@ def measure_growth(programs: Path, folder: Path) -> None:
 
 
 def main() -> None:
-    parts = [*WORKLOADS, "tile", "growth"]
+    parts = [*WORKLOADS, "two_models", "tile", "growth"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("programs", type=Path, help="the folder with the built programs")
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(parts)} (default: all)")
@@ -190,6 +231,9 @@ def main() -> None:
     for name in workloads:
         with tempfile.TemporaryDirectory() as folder:
             compare_workload(options.programs, name, Path(folder))
+    if "two_models" in chosen:
+        with tempfile.TemporaryDirectory() as folder:
+            compare_two_models(options.programs, Path(folder))
     if "tile" in chosen:
         compare_tile(options.programs)
     if "growth" in chosen:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import nibabel as nib
 import numpy as np
 import torch
+from nnunetv2.postprocessing import remove_connected_components
 from nnunetv2.utilities.get_network_from_plans import get_network_from_plans
 
 Json = dict[str, Any]
@@ -138,7 +140,7 @@ def model_folder(results: Path, torch_resampling: bool = False) -> Path:
     return results / f"Dataset001_Benchmark/nnUNetTrainer__{name}__default"
 
 
-def write_models(workload: Workload, results: Path) -> None:
+def write_models(workload: Workload, results: Path, seed: int = 0) -> None:
     """Two model folders that share their weights and differ in their resampling."""
     labels = {"background": 0} | {f"organ {i}": i for i in range(1, workload.classes)}
     dataset = {"channel_names": {"0": "CT"}, "labels": labels, "file_ending": ".nii.gz"}
@@ -149,7 +151,7 @@ def write_models(workload: Workload, results: Path) -> None:
         (folder / "dataset.json").write_text(json.dumps(dataset))
     for fold in range(workload.folds):
         checkpoint = {
-            "network_weights": random_network(workload, fold).state_dict(),
+            "network_weights": random_network(workload, seed + fold).state_dict(),
             "init_args": {"configuration": "default"},
             "trainer_name": "nnUNetTrainer",
             "inference_allowed_mirroring_axes": tuple(range(len(workload.patch))),
@@ -178,3 +180,17 @@ def write_workload(workload: Workload, folder: Path) -> None:
     for index in range(workload.scans):
         file = folder / f"scans/scan{index}_0000.nii.gz"
         write_scan(workload.scan_shape, workload.scan_spacing, index, file)
+
+
+def write_two_models(folder: Path) -> tuple[list[Path], Path]:
+    """The fullres workload with a second model. Returns both, and a postprocessing.pkl."""
+    workload = WORKLOADS["fullres"]
+    write_workload(workload, folder)
+    write_models(workload, folder / "second", seed=1)
+    # As nnU-Net's search finds them: the whole foreground, and then some of the labels.
+    targets = [list(range(1, workload.classes)), 1, 2, 3, 4]
+    function = remove_connected_components.remove_all_but_largest_component_from_segmentation
+    steps = folder / "postprocessing.pkl"
+    arguments = [{"labels_or_regions": target} for target in targets]
+    steps.write_bytes(pickle.dumps(([function] * len(targets), arguments)))
+    return [model_folder(folder / name) for name in ("results", "second")], steps

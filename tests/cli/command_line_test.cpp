@@ -1,58 +1,21 @@
-// Runs the built program.
-#include <fcntl.h>
-#include <spawn.h>
-#include <sys/wait.h>
+// The built program's `predict`, `inspect` and `doctor`.
+#include <thread>
 
-#include "support/checks.h"
-#include "support/files.h"
+#include "cli/program.h"
 #include "tileseg/scan.h"
 
 namespace tileseg {
 namespace {
 
-using Words = std::vector<std::string>;
-
-std::vector<char*> c_strings(Words& words) {
-  std::vector<char*> pointers;
-  for (std::string& word : words) pointers.push_back(word.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
-class CommandLine : public testing::Test {
+class CommandLine : public Program {
  protected:
-  /// Returns the exit status. The environment holds nothing but `environment_`.
-  int run(Words arguments, const fs::path& terminal = {}) {
-    arguments.insert(arguments.begin(), TILESEG_PROGRAM);
-    const fs::path output = terminal.empty() ? folder_ / "stdout" : terminal;
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_addopen(&actions, 1, output.c_str(),
-                                     O_WRONLY | O_CREAT | O_TRUNC | O_NOCTTY, 0600);
-    posix_spawn_file_actions_addopen(&actions, 2, (folder_ / "stderr").c_str(),
-                                     O_WRONLY | O_CREAT | O_TRUNC, 0600);
-    pid_t child = 0;
-    int status = -1;
-    if (posix_spawn(&child, TILESEG_PROGRAM, &actions, nullptr, c_strings(arguments).data(),
-                    c_strings(environment_).data()) == 0) {
-      waitpid(child, &status, 0);
-    }
-    posix_spawn_file_actions_destroy(&actions);
-    return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
-  }
-
   Words predict(const Words& more = {}) const {
     Words arguments{"predict", "-m", case_ / "model", "-i", case_ / "in", "-o", folder_ / "out"};
     arguments.insert(arguments.end(), more.begin(), more.end());
     return arguments;
   }
 
-  std::string printed() const { return read_file(folder_ / "stdout"); }
-  std::string errors() const { return read_file(folder_ / "stderr"); }
-
   fs::path case_ = fixture("folds_and_mirrors");
-  TemporaryFolder folder_;
-  Words environment_;
 };
 
 TEST_F(CommandLine, TakesEveryFlagOfNnUnet) {
@@ -130,6 +93,13 @@ TEST_F(CommandLine, AWrongCallOrModelIsStatus2) {
       {predict({"--memory_policy", "disk"}), "disk"},
       {predict({"--threads", "0"}), "--threads"},
       {predict({"--memory_limit", "8"}), "unit"},
+      {predict({"-device", "cpu,cuda:99"}), "cuda:99"},
+      {predict({"--device_memory_limit", "8"}), "--device_memory_limit"},
+      {predict({"--previous_model", case_ / "model"}), "no cascade"},
+      {predict({"-m", fixture("regions") / "model"}), "labels"},
+      {predict({"--postprocessing", "no/steps.pkl"}), "no/steps.pkl"},
+      {predict({"--probability_maps", "liver"}), "liver"},
+      {predict({"--network", "no/net.pt", "-f", "0"}), "no/net.pt"},
       {predict({"-part_id", "1"}), "part 1"}};
   for (const auto& [arguments, named] : calls) {
     EXPECT_EQ(run(arguments), 2) << named;
@@ -155,6 +125,71 @@ TEST_F(CommandLine, ADryRunWritesNothingAndALimitRefuses) {
   EXPECT_FALSE(fs::exists(folder_ / "out"));
   EXPECT_EQ(run(predict({"--memory_limit", "10M"})), 1);
   EXPECT_THAT(errors(), testing::ContainsRegex("scan_0000.nii.gz: the case needs [0-9.]+ GB"));
+}
+
+TEST_F(CommandLine, ACascadeFindsItsFirstStageBesideIt) {
+  const fs::path cascade =
+      folder_.copy(fixture("cascade") / "model", "D/nnUNetTrainer__nnUNetPlans__cascade");
+  const auto with = [&](const std::string& output, const Words& more) {
+    Words arguments{"predict", "-m", cascade, "-i", case_ / "in", "-o", folder_ / output};
+    arguments.insert(arguments.end(), more.begin(), more.end());
+    return run(arguments);
+  };
+  EXPECT_EQ(with("none", {}), 2);
+  EXPECT_THAT(errors(), HasSubstr("__base"));
+  ASSERT_EQ(run(predict()), 0);
+  ASSERT_EQ(with("by_files", {"-prev_stage_predictions", folder_ / "out"}), 0) << errors();
+  ASSERT_EQ(with("named", {"--previous_model", case_ / "model"}), 0) << errors();
+  folder_.copy(case_ / "model", "D/nnUNetTrainer__nnUNetPlans__base");
+  ASSERT_EQ(with("beside", {}), 0) << errors();
+  for (const char* output : {"named/scan.nii.gz", "beside/scan.nii.gz"})
+    EXPECT_EQ(read_file(folder_ / output), read_file(folder_ / "by_files/scan.nii.gz"));
+}
+
+TEST_F(CommandLine, WritesEverythingFromTwoModelsOnTwoReplicas) {
+  ASSERT_EQ(run(predict({"-m", fixture("slices_of_a_volume") / "model", "-device", "cpu,cpu",
+                         "--threads", "2", "--precision", "fp32", "--keep_largest", "--preview",
+                         "--statistics", "--save_uncertainty", "--probability_maps", "a", "b",
+                         "--report", folder_ / "out/run.json"})),
+            0)
+      << errors();
+  EXPECT_THAT(printed(), HasSubstr("threads: 1"));
+  for (const char* file :
+       {"scan.nii.gz", "run.json", "preview/scan.png", "statistics/scan.csv", "entropy/scan.nii.gz",
+        "disagreement/scan.nii.gz", "probability_a/scan.nii.gz", "probability_b/scan.nii.gz"})
+    EXPECT_NE(read_file(folder_ / "out" / file), "");
+}
+
+TEST_F(CommandLine, ContinuesAfterASignalWithTheSameBytes) {
+  const Words flags{"--save_probabilities", "--continue_prediction", "--threads", "1"};
+  case_ = folder_.copy(case_, "case");
+  constexpr int kCopies = 12;
+  for (int i = 0; i < kCopies; ++i)
+    fs::copy(case_ / "in/scan_0000.nii.gz", case_ / "in" / (std::to_string(10 + i) + ".nii.gz"));
+  ASSERT_EQ(run(predict(flags)), 0) << errors();
+  fs::rename(folder_ / "out", folder_ / "unbroken");
+
+  for (const auto& [signal, after] : {std::pair{SIGINT, "10.nii.gz"}, {SIGKILL, "15.nii.gz"}}) {
+    const pid_t child = start(predict(flags));
+    while (!fs::exists(folder_ / "out" / after) && waitpid(child, nullptr, WNOHANG) == 0)
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    kill(child, signal);
+    ASSERT_EQ(wait_for(child), 128 + signal) << errors();
+    EXPECT_EQ(printed().find(" stopped;") != std::string::npos, signal == SIGINT);
+    EXPECT_FALSE(fs::exists(folder_ / "out/scan.nii.gz"));
+  }
+  ASSERT_EQ(run(predict(flags)), 0) << errors();
+  EXPECT_EQ(names_in(folder_ / "out"), names_in(folder_ / "unbroken"));
+  for (const std::string& name : names_in(folder_ / "unbroken"))
+    EXPECT_EQ(read_file(folder_ / "out" / name), read_file(folder_ / "unbroken" / name)) << name;
+}
+
+TEST_F(CommandLine, TheDoctorChecksEveryBackend) {
+  EXPECT_EQ(run({"doctor"}), 0) << printed();
+  EXPECT_THAT(printed(),
+              testing::AllOf(HasSubstr("LibTorch"), testing::ContainsRegex("cpu +aten.* ok")));
+  for (const InstructionSet set : available_instruction_sets())
+    EXPECT_THAT(printed(), HasSubstr("tuned (" + to_string(set) + ")"));
 }
 
 TEST_F(CommandLine, DrawsABarOnlyOnATerminal) {

@@ -80,7 +80,7 @@ struct CaseEvaluation {
 
 struct Evaluation {
   std::vector<Structure> structures;
-  std::vector<CaseEvaluation> cases;  ///< Those that did not fail.
+  std::vector<CaseEvaluation> cases;  ///< Those that were compared.
   std::vector<CaseResult> results;
   std::filesystem::path summary;  ///< The file that was written, if any.
 
@@ -88,7 +88,7 @@ struct Evaluation {
   double mean(size_t structure, double (Overlap::*score)() const) const;
 };
 
-/// Writes nnU-Net's summary.json, of the cases that did not fail.
+/// Writes nnU-Net's summary.json, of the cases that did not fail, unless it is stopped.
 Evaluation evaluate_masks(const EvaluateOptions& options, const BatchCallbacks& callbacks = {});
 
 }  // namespace tileseg

@@ -220,7 +220,7 @@ Evaluation evaluate_masks(const EvaluateOptions& options, const BatchCallbacks& 
 
   evaluation.structures = choose_structures(options, dataset, confusions);
   for (size_t i = 0; i < pairs.size(); ++i) {
-    if (evaluation.results[i].status == CaseResult::Status::kFailed) continue;
+    if (evaluation.results[i].status != CaseResult::Status::kWritten) continue;
     CaseEvaluation& each =
         evaluation.cases.emplace_back(CaseEvaluation{pairs[i].name,
                                                      pairs[i].references.front(),
@@ -232,7 +232,9 @@ Evaluation evaluate_masks(const EvaluateOptions& options, const BatchCallbacks& 
       each.overlaps.push_back(confusions[i].overlap(structure));
     }
   }
-  if (!summary.empty() && !evaluation.cases.empty()) {
+  const bool stopped =
+      std::ranges::count(evaluation.results, CaseResult::Status::kStopped, &CaseResult::status) > 0;
+  if (!summary.empty() && !evaluation.cases.empty() && !stopped) {
     write_text_file(summary, summary_json(evaluation));
     evaluation.summary = summary;
   }

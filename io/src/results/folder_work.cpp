@@ -16,6 +16,7 @@ namespace fs = std::filesystem;
 
 void attempt(CaseResult& result, const std::function<void()>& work) {
   const auto start = std::chrono::steady_clock::now();
+  result.status = CaseResult::Status::kFailed;
   try {
     work();
     result.status = CaseResult::Status::kWritten;
@@ -50,9 +51,10 @@ std::vector<CaseResult> run_cases(std::vector<CaseResult> cases, int workers,
   constexpr int kUsualWorkers = 8;
   if (workers <= 0) workers = std::min(available_resources().cores, kUsualWorkers);
   if (callbacks.on_start) callbacks.on_start(std::ssize(cases));
+  for (CaseResult& each : cases) each.status = CaseResult::Status::kStopped;
   size_t next = 0;
   const auto start = [&](tbb::flow_control& flow) {
-    if (next == cases.size()) flow.stop();
+    if (next == cases.size() || (callbacks.should_stop && callbacks.should_stop())) flow.stop();
     return next++;
   };
   const auto run = [&](size_t index) {

@@ -23,7 +23,7 @@ class ProtectedInputs {
 };
 
 /// Calls `work` for each case on `workers` threads. What it throws fails that case. The results
-/// are reported in order.
+/// are reported in order. `should_stop` is asked before each case, and those left are kStopped.
 std::vector<CaseResult> run_cases(std::vector<CaseResult> cases, int workers,
                                   const BatchCallbacks& callbacks,
                                   const std::function<void(size_t, CaseResult&)>& work);

@@ -75,6 +75,16 @@ TEST_F(PlainMasks, CountOnceIfTheyArePairsOfFiles) {
   EXPECT_THAT(errors_of(evaluate_masks(options_).results), ElementsAre("", ""));
 }
 
+TEST_F(PlainMasks, GetNoSummaryIfStopped) {
+  write_mask(folder_ / "old/b.nii.gz", label_map({1, 2, 3}, {}));
+  int asked = 0;
+  const Evaluation evaluation =
+      evaluate_masks(options_, {.should_stop = [&] { return ++asked > 1; }});
+  EXPECT_EQ(evaluation.cases.size(), 1);
+  EXPECT_EQ(evaluation.results.at(1).status, CaseResult::Status::kStopped);
+  EXPECT_THAT(names_in(folder_ / "new"), ElementsAre("a.nrrd"));
+}
+
 TEST_F(PlainMasks, GetAWarningIfTheyLieDifferently) {
   write_mask(folder_ / "new/a.nrrd", label_map({1, 2, 3}, {}),
              {.directions = {{{-1, 0, 0}, {0, 1, 0}, {0, 0, 1}}}});

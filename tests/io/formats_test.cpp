@@ -150,7 +150,7 @@ TEST_F(Formats, TwoFileFormatsAndCapitalsAreWrittenAndReadBack) {
     EXPECT_EQ(files_read_for(file), files_written_for(file));
     EXPECT_EQ(files_written_for(file).size(), names_in(folder_ / name).size()) << name;
   }
-  for (const std::string name : {"A.GIPL", "b.gipl.gz", "C.PNG", "D.BMP", "E.TIF"}) {
+  for (const std::string name : {"A.GIPL", "b.gipl.gz", "C.PNG", "D.BMP", "E.TIF", "F.GIPL.GZ"}) {
     EXPECT_EQ(read_image(write_counting(folder_ / name, {1, 3, 4})).voxels[11], 11) << name;
   }
 }

@@ -214,7 +214,9 @@ StoredImage read_dicom(const fs::path& input, Extent extent) {
     return naming(first, input, [&] { return read_with_itk(first, Format::kDicom, part); });
   };
   StoredImage image = read_first(Extent::kHeader);
-  const Vector3 normal = image.layout.frame.directions[2];
+  // ITK reverses the third axis of a file whose frames are stored backwards. They are sorted here.
+  auto& axes = image.layout.frame.directions;
+  const Vector3 normal = scaled(axes[2], determinant(axes) < 0 ? -1 : 1);
   const std::vector<Slice> slices = sorted_slices(headers, normal);
   if (slices.size() < 2) {
     image = read_first(extent);
@@ -222,6 +224,7 @@ StoredImage read_dicom(const fs::path& input, Extent extent) {
     return image;
   }
   require_even_steps(slices, headers, normal);
+  axes[2] = normal;
   place_slices(slices, image);
   // One file at a time is held, as samples and as values.
   image.buffer_bytes_per_value =

@@ -67,19 +67,21 @@ StoredImage read_pair(const fs::path& file, const ImageName& name, Extent extent
   return read_nifti_pair(halves[0], halves[1], extent);
 }
 
+bool file_ends_with(const fs::path& file, std::string_view expected) {
+  std::string end(expected.size(), '\0');
+  std::ifstream(file, std::ios::binary)
+      .seekg(-std::ssize(end), std::ios::end)
+      .read(end.data(), std::ssize(end));
+  return end == expected;
+}
+
 /// Whether ITK's file is all there. Its writers pass over failed writes, or a failed last flush.
 bool is_written_whole(const fs::path& file, Format format, int64_t bytes) try {
   read_image(file, PngValues::kItk, Extent::kHeader);  // compares the sizes of raw data
-  if (format == Format::kPng) {
-    constexpr std::string_view kLastChunk = "IEND\xAE\x42\x60\x82";
-    std::string end(kLastChunk.size(), '\0');
-    std::ifstream(file, std::ios::binary)
-        .seekg(-std::ssize(end), std::ios::end)
-        .read(end.data(), std::ssize(end));
-    return end == kLastChunk;
-  }
+  if (format == Format::kPng) return file_ends_with(file, "IEND\xAE\x42\x60\x82");
   if (format != Format::kBmp) verify_compressed_data(file, format, bytes);
-  return true;
+  const bool only_header = files_written_for(file).size() > 1;
+  return !only_header || file_ends_with(file, "\n");
 } catch (const InputError&) {
   return false;
 }
@@ -205,7 +207,12 @@ void write_image(const fs::path& file, const ImageLayout& layout, const StoredLa
     const auto [header, data] = pair_for_writing(file, *name);
     write_nifti(header, name->ending.ends_with(".gz"), placed, labels, data);
   } else {
-    write_with_library(file, name->format, layout, labels);
+    // ITK knows its endings only in lower case, and MetaIO replaces any other.
+    const fs::path spelled_for_itk = file.parent_path() / (name->stem + name->ending);
+    write_with_library(spelled_for_itk, name->format, layout, labels);
+    std::error_code error;
+    fs::rename(spelled_for_itk, file, error);
+    if (error) throw OutputError(error.message());
   }
 }
 

@@ -58,7 +58,8 @@ StoredImage read_image(const std::filesystem::path& file, PngValues png = PngVal
 /// Throws OutputError unless a file of this name can hold such a volume in its place.
 void require_writable_as(const std::filesystem::path& file, const ImageLayout& layout);
 
-/// Throws OutputError, which does not name the file, unless all of it was written.
+/// Throws OutputError, which does not name the file, unless all of it was written. For a staging
+/// folder: it may also replace the name with its ending in lower case.
 void write_image(const std::filesystem::path& file, const ImageLayout& layout,
                  const StoredLabels& labels);
 

@@ -7,11 +7,13 @@
 #include <itkNrrdImageIO.h>
 #include <itkPNGImageIO.h>
 
+#include <cstdlib>
 #include <fstream>
 #include <map>
 
 #include "formats/formats.h"
 #include "formats/itk_session.h"
+#include "input_text.h"
 #include "tileseg/errors.h"
 #include "vector3.h"
 
@@ -30,6 +32,36 @@ itk::ImageIOBase::Pointer make_io(Format format) {
   }
   // clang-format on
 }
+
+/// The name to give ITK, which unpacks a GIPL file only if that ends in lower case. For any other
+/// spelling it is a link in a temporary folder.
+class NameForItk {
+ public:
+  explicit NameForItk(const std::filesystem::path& file) : path_(file) {
+    constexpr const char* kPacked = ".gipl.gz";
+    if (!lower_case(file).ends_with(kPacked) || file.string().ends_with(kPacked)) return;
+    std::error_code error;
+    std::string folder = std::filesystem::temp_directory_path(error) / "tileseg-XXXXXX";
+    if (!error && mkdtemp(folder.data()) != nullptr) {
+      folder_ = folder;
+      path_ = folder_ / (std::string("image") + kPacked);
+      std::filesystem::create_symlink(std::filesystem::absolute(file), path_, error);
+    }
+    if (error || folder_.empty()) throw InputError("rename it to end in .gipl.gz, in lower case");
+  }
+  NameForItk(const NameForItk&) = delete;
+  NameForItk& operator=(const NameForItk&) = delete;
+  ~NameForItk() {
+    std::error_code left_behind;
+    if (!folder_.empty()) std::filesystem::remove_all(folder_, left_behind);
+  }
+
+  const std::filesystem::path& path() const { return path_; }
+
+ private:
+  std::filesystem::path folder_;
+  std::filesystem::path path_;
+};
 
 /// On one line, and without the "ITK ERROR: Class(address): " that it starts with.
 std::string describe(const itk::ExceptionObject& error) {
@@ -110,7 +142,8 @@ int64_t bitmap_channels(const itk::BMPImageIO& bitmap) {
 StoredImage read_with_itk(const std::filesystem::path& file, Format format, Extent extent) try {
   const ItkSession session;
   const itk::ImageIOBase::Pointer io = make_io(format);
-  io->SetFileName(file);
+  const NameForItk name(file);
+  io->SetFileName(name.path());
   io->ReadImageInformation();
   const unsigned axes = io->GetNumberOfDimensions();
   require_image_axes(axes);

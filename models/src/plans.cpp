@@ -1,12 +1,21 @@
 #include "plans.h"
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 #include <map>
 
 #include "text.h"
 
 namespace tileseg {
 namespace {
+
+/// Within the range of the floats that it is applied to, and so not Python's Infinity.
+double finite_number(const Field& field) {
+  if (std::abs(field.number()) > std::numeric_limits<float>::max())
+    field.fail("expected a finite number");
+  return field.number();
+}
 
 constexpr int64_t kLargestExtent = 1 << 14;
 constexpr size_t kLongestLineage = 100;
@@ -147,8 +156,8 @@ Normalization Configuration::normalization(size_t channel, const Field& scheme,
               [std::to_string(channel)];
     how.lower = intensities["percentile_00_5"].number();
     how.upper = intensities["percentile_99_5"].number();
-    how.mean = intensities["mean"].number();
-    how.deviation = intensities["std"].number();
+    how.mean = finite_number(intensities["mean"]);
+    how.deviation = finite_number(intensities["std"]);
   }
   return how;
 }
@@ -192,7 +201,7 @@ Pipeline Configuration::pipeline(size_t channels) const {
   size_t axis = pipeline.slicewise ? 1 : 0;
   for (const Field& value : spacing.items(3 - axis)) {
     if (value.number() <= 0) value.fail("a spacing must be positive");
-    pipeline.spacing[axis++] = value.number();
+    pipeline.spacing[axis++] = finite_number(value);
   }
 
   const std::vector<Field> schemes = per_channel("normalization_schemes", channels);

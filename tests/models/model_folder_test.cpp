@@ -70,6 +70,7 @@ INSTANTIATE_TEST_SUITE_P(
         {"plans.json", "1e-05", "-1e-05", "eps"},
         {"plans.json", "[8, 8, 8]", "[8, 7, 8]", "patch size"},
         {"plans.json", "[1.0, 1.0, 1.0]", "[1.0, NaN, 1.0]", "spacing[1]"},
+        {"plans.json", "[1.0, 1.0, 1.0]", "[1.0, 1.0, Infinity]", "spacing[2]"},
         {"plans.json", R"("transpose_backward": [0, 1, 2])", R"("transpose_backward": [0, 2, 1])",
          "undo"},
         {"dataset.json", R"("b": 2)", R"("b": 2, "c": 3)", "call for 4"},

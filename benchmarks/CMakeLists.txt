@@ -1,3 +1,8 @@
 add_executable(tileseg_tile_benchmark tile_benchmark.cpp)
 target_include_directories(tileseg_tile_benchmark PRIVATE ${PROJECT_SOURCE_DIR}/engine/src)
 target_link_libraries(tileseg_tile_benchmark PRIVATE tileseg_engine)
+
+# The GPU benchmark loads it into Python, beside nnU-Net.
+add_library(tileseg_bridge MODULE gpu/bridge.cpp)
+target_include_directories(tileseg_bridge PRIVATE ${PROJECT_SOURCE_DIR}/engine/src)
+target_link_libraries(tileseg_bridge PRIVATE tileseg_engine)

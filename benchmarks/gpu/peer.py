@@ -1,6 +1,5 @@
 """nnU-Net's predictor and the benchmark's inputs, on a host without nnU-Net's file readers."""
 
-import importlib.util
 import json
 import sys
 from typing import Any
@@ -12,9 +11,8 @@ from numpy.typing import NDArray
 from targets import ROOT, Case
 
 # nnU-Net imports these, but calls none of them between an array and its labels.
-for absent in ("SimpleITK", "blosc2", "cc3d", "nibabel"):
-    if importlib.util.find_spec(absent) is None:
-        sys.modules[absent] = mock.MagicMock()
+for unused in ("SimpleITK", "blosc2", "cc3d", "nibabel", "nibabel.orientations"):
+    sys.modules[unused] = mock.MagicMock()
 
 import workloads  # noqa: E402
 from nnunetv2.inference.predict_from_raw_data import nnUNetPredictor  # noqa: E402

@@ -1,4 +1,6 @@
 // What the tuned GPU backend has beyond the suite over every backend.
+#include <future>
+
 #include "backends/cuda/cuda_backend.h"
 #include "backends/cuda/schedule.h"
 #include "backends/devices.h"
@@ -184,15 +186,36 @@ TEST(ResampleOnDevice, GivesWhatTheHostGives) {
   }
 }
 
+Model many_classes() {
+  return make_model({.classes = 64,
+                     .patch = {32, 64, 64},
+                     .stages = {{.features = 8, .stride = {1, 1, 1}}, {8}}});
+}
+
+TEST(RealGpu, ALimitSendsTheSumsToTheHost) {
+  PredictorOptions options{.device = Device::parse("cuda"), .step_size = 1};
+  if (const std::string why = Runner{"cuda", options}.why_absent(); !why.empty())
+    GTEST_SKIP() << why;
+  const Model model = many_classes();
+  const Image scan = random_image(1, {32, 512, 1024});  // 4.3 GB of sums
+  const Prediction unlimited = Predictor(model, options).predict(scan);
+  options.device_memory_limit = 3'000'000'000;
+  // Its graphs must outlive the thread that recorded them.
+  Predictor predictor =
+      std::async(std::launch::async, [&] { return Predictor(model, options); }).get();
+  const Prediction limited = predictor.predict(scan);
+  EXPECT_EQ(unlimited.report.sums, MemoryPolicy::kDevice);
+  EXPECT_EQ(limited.report.sums, MemoryPolicy::kHost);
+  EXPECT_FALSE(limited.report.fell_back_to_host);
+  EXPECT_LE(share_that_differs(limited.labels.voxels, unlimited.labels.voxels), 1e-3);
+}
+
 TEST(RealGpu, FallsBackToTheHostWhenItsMemoryIsFull) {
   const PredictorOptions options{
       .device = Device::parse("cuda"), .memory_policy = MemoryPolicy::kDevice, .step_size = 1};
   if (const std::string why = Runner{"cuda", options}.why_absent(); !why.empty())
     GTEST_SKIP() << why;
-  Predictor predictor(make_model({.classes = 64,
-                                  .patch = {32, 64, 64},
-                                  .stages = {{.features = 8, .stride = {1, 1, 1}}, {8}}}),
-                      options);
+  Predictor predictor(many_classes(), options);
   EXPECT_EQ(predictor.backend_name(), "tuned (fp16)");
   const Image scan = random_image(1, {32, 512, 512});  // 2.1 GB of sums
   const Prediction roomy = predictor.predict(scan);

@@ -68,6 +68,17 @@ std::string describe_gpu(int index) {
 
 void release_gpu_cache() { c10::cuda::CUDACachingAllocator::emptyCache(); }
 
+/// cuDNN's workspace in a graph counts as cached for LibTorch, but nothing else can have it.
+int64_t bytes_kept_for_graphs(c10::DeviceIndex device) {
+  if (c10::cuda::CUDACachingAllocator::name() != "native") return 0;  // the other has no snapshots
+  size_t bytes = 0;
+  for (const auto& segment : c10::cuda::CUDACachingAllocator::snapshot().segments) {
+    if (segment.device == device && segment.owner_private_pool_id != c10::MempoolId_t())
+      bytes += segment.total_size - segment.allocated_size;
+  }
+  return static_cast<int64_t>(bytes);
+}
+
 GpuMemory gpu_memory(int index) {
   at::globalContext().lazyInitDevice(at::kCUDA);  // the allocator has no statistics before
   const auto device = static_cast<c10::DeviceIndex>(index);
@@ -76,7 +87,7 @@ GpuMemory gpu_memory(int index) {
   size_t total = 0;
   C10_CUDA_CHECK(cudaMemGetInfo(&unused, &total));
   const auto stats = c10::cuda::CUDACachingAllocator::getDeviceStats(device);
-  const int64_t allocated = stats.allocated_bytes[0].current;
+  const int64_t allocated = stats.allocated_bytes[0].current + bytes_kept_for_graphs(device);
   return {static_cast<int64_t>(unused) + stats.reserved_bytes[0].current - allocated, allocated};
 }
 

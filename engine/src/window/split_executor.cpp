@@ -1,5 +1,7 @@
 #include "window/split_executor.h"
 
+#include <c10/core/StreamGuard.h>
+
 #include <condition_variable>
 #include <deque>
 #include <future>
@@ -20,7 +22,11 @@ class SplitExecutor final : public TileExecutor {
         input_size_(model.network().input_channels * voxel_count(patch_)),
         channels_(summed_features() > 0 ? summed_features() : model.output_channels()) {
     for (TileExecutor* replica : replicas_) {
-      workers_.emplace_back([this, replica](const std::stop_token& stop) { work(*replica, stop); });
+      // On another stream than the caller's, a replica's sums could be read too early.
+      const at::Device device = replica->device();
+      const c10::Stream callers = c10::impl::VirtualGuardImpl(device.type()).getStream(device);
+      workers_.emplace_back(
+          [this, replica, callers](const std::stop_token& stop) { work(*replica, callers, stop); });
     }
   }
 
@@ -74,7 +80,7 @@ class SplitExecutor final : public TileExecutor {
     std::shared_future<at::Tensor> sums;  ///< The tiles' sums, one after another along z.
   };
 
-  using Task = std::packaged_task<at::Tensor(TileExecutor&)>;
+  using Task = std::packaged_task<at::Tensor(TileExecutor&, c10::Stream)>;
 
   const TileExecutor& lead() const { return *replicas_.front(); }
 
@@ -104,7 +110,10 @@ class SplitExecutor final : public TileExecutor {
   void submit(const Accumulator& sums) {
     std::vector<Tile> tiles = filling_.tiles;
     Task task([this, job = std::exchange(filling_, {}), on_host = sums.ring().is_cpu()](
-                  TileExecutor& replica) mutable { return run(job, replica, on_host); });
+                  TileExecutor& replica, c10::Stream stream) mutable {
+      const c10::StreamGuard current(stream);
+      return run(job, replica, on_host);
+    });
     const std::scoped_lock lock(mutex_);
     started_.push_back({std::move(tiles), task.get_future().share()});
     waiting_.push_back(std::move(task));
@@ -124,7 +133,7 @@ class SplitExecutor final : public TileExecutor {
     started_.pop_front();
   }
 
-  void work(TileExecutor& replica, const std::stop_token& stop) {
+  void work(TileExecutor& replica, c10::Stream stream, const std::stop_token& stop) {
     const RunMode mode;
     while (true) {
       std::unique_lock lock(mutex_);
@@ -132,7 +141,7 @@ class SplitExecutor final : public TileExecutor {
       Task task = std::move(waiting_.front());
       waiting_.pop_front();
       lock.unlock();
-      task(replica);
+      task(replica, stream);
     }
   }
 

@@ -77,7 +77,7 @@ class BatchingExecutor final : public TileExecutor {
 
   void end_run() noexcept override {
     try {
-      // Memory must not be freed under a download, of which LibTorch's allocator knows nothing.
+      // Memory must not be freed under a transfer, of which LibTorch's allocator knows nothing.
       for (const Batch& batch : batches_) {
         for (const Fence& wait : batch.fences) wait();
       }

@@ -207,7 +207,7 @@ class ResidentNetwork::Binder {
 
 ResidentNetwork::ResidentNetwork(const Model& model, Schedule schedule, Queue& queue)
     : schedule_(std::move(schedule)) {
-  // All of this outlives every run, as does what LibTorch sets up for its first CUDA graph.
+  // All of this outlives every run.
   const c10::InferenceMode ordinary_tensors(false);
   const Network& network = model.network();
   const auto element_bytes = static_cast<int64_t>(at::elementSize(queue.precision()));

@@ -117,12 +117,20 @@ struct Measure : Statistics {
     const Floats centre = load<T>(data, pivot(sample, channel));
     Floats distances{};
     Floats squares{};
-    for (int voxel = thread.block % parts() * lanes() + lane; voxel < voxels; voxel += step) {
-      const Floats values = load<T>(data, (sample * voxels + voxel) * channels + channel);
-      for (int i = 0; i < kGroup; ++i) {
-        const float distance = values[i] - centre[i];
-        distances[i] += distance;
-        squares[i] += distance * distance;
+    constexpr int kLoadsInFlight = 4;
+    for (int first = thread.block % parts() * lanes() + lane; first < voxels;
+         first += kLoadsInFlight * step) {
+      for (int ahead = 0; ahead < kLoadsInFlight; ++ahead) {
+        // Past the end stands the pivot, which adds nothing and needs no branch between loads.
+        const int voxel = first + ahead * step;
+        const Floats values =
+            load<T>(data, voxel < voxels ? (sample * voxels + voxel) * channels + channel
+                                         : pivot(sample, channel));
+        for (int i = 0; i < kGroup; ++i) {
+          const float distance = values[i] - centre[i];
+          distances[i] += distance;
+          squares[i] += distance * distance;
+        }
       }
     }
     store(thread.shared, 2 * lane * channels + channel, distances);

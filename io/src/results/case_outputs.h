@@ -9,6 +9,9 @@
 
 namespace tileseg {
 
+/// Whether the name ends in `.seg.nrrd`, in any letter case.
+bool is_slicer_segmentation(const std::filesystem::path& file);
+
 /// stage_labels, but a `.seg.nrrd` file also gets each label's name and colour for 3D Slicer.
 void stage_mask(StagedFiles& files, const std::filesystem::path& file, const LabelMap& labels,
                 const ScanGeometry& geometry, const Dataset& dataset);
@@ -25,8 +28,8 @@ void stage_statistics(StagedFiles& files, const std::filesystem::path& file, con
 void stage_float_image(StagedFiles& files, const std::filesystem::path& file, const Shape& shape,
                        const Buffer<float>& values, const ScanGeometry& geometry);
 
-/// The ending for such an image beside `mask`: the mask's own if its format holds floats, and
-/// otherwise ".tif".
+/// The ending for such an image beside `mask`: the mask's own (".nrrd" for ".seg.nrrd") if its
+/// format holds floats; otherwise ".tif" for a picture, and ".nii.gz" for GIPL.
 std::string float_image_ending(const std::filesystem::path& mask);
 
 }  // namespace tileseg

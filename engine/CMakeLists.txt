@@ -51,10 +51,9 @@ if(TARGET torch_cuda)
   # LibTorch's package has enabled CUDA as a language, for the GPUs of TORCH_CUDA_ARCH_LIST.
   add_library(tileseg_cuda_kernels OBJECT src/backends/cuda/kernels/kernels.cu)
   target_include_directories(tileseg_cuda_kernels PRIVATE src)
-  # CMake knows nvcc's flag for C++20 only from 3.25.2.
-  set_property(TARGET tileseg_cuda_kernels PROPERTY CUDA_STANDARD)
-  set_property(TARGET tileseg_cuda_kernels PROPERTY CXX_STANDARD)
-  target_compile_options(tileseg_cuda_kernels PRIVATE -std=c++20 --expt-relaxed-constexpr
+  # CMake can ask nvcc for C++20 only from 3.25.2.
+  set_target_properties(tileseg_cuda_kernels PROPERTIES CUDA_STANDARD 17)
+  target_compile_options(tileseg_cuda_kernels PRIVATE --expt-relaxed-constexpr
     -Xptxas=--warn-on-spills,--warn-on-local-memory-usage
     $<$<BOOL:${TILESEG_WERROR}>:-Werror=all-warnings>)
   target_sources(tileseg_engine PRIVATE src/backends/cuda/cuda_queue.cpp

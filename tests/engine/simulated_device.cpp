@@ -12,6 +12,7 @@
 
 #include <cstdlib>
 #include <cstring>
+#include <span>
 
 namespace tileseg {
 namespace {

@@ -15,13 +15,13 @@ void run_blocks(const K& kernel) {
   TORCH_CHECK(kernel.blocks() > 0);
   std::vector<char> shared;
   for (int block = 0; block < kernel.blocks(); ++block) {
-    if constexpr (UsesSharedMemory<K>) {
+    if constexpr (kUsesSharedMemory<K>) {
       TORCH_CHECK(kernel.shared_bytes() <= 48 * 1024);
       shared.assign(kernel.shared_bytes(), '\xff');
     }
     for (int index = 0; index < kThreads; ++index)
       kernel.template run<T>({block, index, shared.data()});
-    if constexpr (UsesSharedMemory<K>) {
+    if constexpr (kUsesSharedMemory<K>) {
       for (int index = 0; index < kThreads; ++index)
         kernel.template run_after_barrier<T>({block, index, shared.data()});
     }

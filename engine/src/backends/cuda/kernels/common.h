@@ -1,4 +1,4 @@
-// What the GPU kernels are made of. They are plain C++ without LibTorch, so that nvcc compiles
+// What the GPU kernels are made of. They are plain C++17 without LibTorch, so that nvcc compiles
 // them for the GPU and tests run the very same code on the host.
 //
 // A kernel is a struct of arguments. `run<T>` is the work of one thread, where T is the type in

@@ -12,7 +12,7 @@ __global__ void __launch_bounds__(kThreads) run_kernel(const __grid_constant__ K
   extern __shared__ float4 shared[];
   const Thread thread{static_cast<int>(blockIdx.x), static_cast<int>(threadIdx.x), shared};
   kernel.template run<T>(thread);
-  if constexpr (UsesSharedMemory<K>) {
+  if constexpr (kUsesSharedMemory<K>) {
     __syncthreads();
     kernel.template run_after_barrier<T>(thread);
   }
@@ -21,7 +21,7 @@ __global__ void __launch_bounds__(kThreads) run_kernel(const __grid_constant__ K
 template <class T, class K>
 cudaError_t launch(K kernel, cudaStream_t stream) {
   size_t shared_bytes = 0;
-  if constexpr (UsesSharedMemory<K>) shared_bytes = kernel.shared_bytes();
+  if constexpr (kUsesSharedMemory<K>) shared_bytes = kernel.shared_bytes();
   void* arguments = &kernel;
   return cudaLaunchKernel(run_kernel<T, K>, kernel.blocks(), kThreads, &arguments, shared_bytes,
                           stream);

@@ -1,6 +1,7 @@
 // Every kernel, and the one way to start it on a GPU.
 #pragma once
 
+#include <type_traits>
 #include <variant>
 
 #include "backends/cuda/kernels/finish.h"
@@ -13,8 +14,10 @@ namespace tileseg::cuda {
 
 using Kernel = std::variant<Gather, Combine, Pool, Spread, Measure, Normalize, Head, Finish>;
 
+template <class K, class = void>
+inline constexpr bool kUsesSharedMemory = false;
 template <class K>
-concept UsesSharedMemory = requires(const K& kernel) { kernel.shared_bytes(); };
+inline constexpr bool kUsesSharedMemory<K, std::void_t<decltype(&K::shared_bytes)>> = true;
 
 /// Tensors hold fp16 if `half`, else fp32. Returns a cudaError_t.
 [[nodiscard]] int launch_on_stream(const Kernel& kernel, bool half, CUstream_st* stream);

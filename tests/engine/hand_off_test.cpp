@@ -247,6 +247,8 @@ TEST_P(Placement, FallsBackToTheHostWhenOutOfMemory) {
 }
 
 TEST_P(Placement, LogitsFallBackTooAndTheNextCaseDoesNot) {
+  // Both runs get the same input: fp16 would magnify the last bit of a device's resampling.
+  volume_ = prepare(model_, scan_, nullptr, ResampleWhen::kNow);
   SlidingWindow failing_once = window(MemoryPolicy::kDevice, failing_backend(run_out_of_memory));
   const CopyLog log;
   RunReport report;

@@ -8,6 +8,7 @@
 
 namespace tileseg {
 
+// NOLINTBEGIN(misc-use-internal-linkage): the exported functions take them
 /// A plain 3D U-Net with one input channel and nnU-Net's default resampling.
 struct BridgeModel {
   Shape patch;
@@ -30,6 +31,7 @@ struct BridgeRun {
   int64_t tiles;
   bool sums_on_device;
 };
+// NOLINTEND(misc-use-internal-linkage)
 
 namespace {
 

@@ -99,9 +99,8 @@ int64_t SlidingWindow::ring_bytes(const TileGrid& grid) const {
 int64_t SlidingWindow::working_bytes() const {
   const TileExecutor& executor = *backend_.executor;
   if (executor.device().is_cpu()) return executor.tile_bytes();
-  // LibTorch rounds pinned memory up to a power of two.
   return std::max(model_.output_channels() * voxel_count(model_.network().patch) * kFloatBytes,
-                  2 * executor.transfer_bytes());
+                  executor.transfer_bytes());
 }
 
 Estimate SlidingWindow::estimate(const PreparedVolume& scan) const {

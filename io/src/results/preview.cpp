@@ -76,8 +76,8 @@ class Backdrop {
     std::array<double, 3> shades{};
     for (int channel = 0; channel < channels_; ++channel) {
       const auto along = [&](int64_t row) {
-        return std::lerp(value(channel, plane.voxel(left, row)),
-                         value(channel, plane.voxel(right, row)), rightness);
+        return std::lerp(double{value(channel, plane.voxel(left, row))},
+                         double{value(channel, plane.voxel(right, row))}, rightness);
       };
       const double mixed = std::lerp(along(above), along(below), lowness);
       std::fill(shades.begin() + channel, shades.end(),
@@ -94,7 +94,13 @@ class Backdrop {
     return !dataset.channel_names.empty() && lower_case(dataset.channel_names.front()) == "ct";
   }
 
-  static std::tuple<int64_t, int64_t, double> neighbours(double place, int64_t size) {
+  struct Neighbours {
+    int64_t first;
+    int64_t second;
+    double share_of_second;
+  };
+
+  static Neighbours neighbours(double place, int64_t size) {
     const double centred = std::clamp(place - 0.5, 0.0, static_cast<double>(size - 1));
     const auto first = static_cast<int64_t>(centred);
     return {first, std::min(first + 1, size - 1), centred - static_cast<double>(first)};

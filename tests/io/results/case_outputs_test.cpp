@@ -52,10 +52,9 @@ std::vector<int64_t> pixels_in(const StoredImage& picture, const Colour& colour)
   const float* values = picture.voxels.data();
   std::vector<int64_t> found;
   for (int64_t i = 0; i < size; ++i) {
-    if (values[i] == colour[0] && values[size + i] == colour[1] &&
-        values[2 * size + i] == colour[2]) {
-      found.push_back(i);
-    }
+    const Colour pixel{static_cast<uint8_t>(values[i]), static_cast<uint8_t>(values[size + i]),
+                       static_cast<uint8_t>(values[2 * size + i])};
+    if (pixel == colour) found.push_back(i);
   }
   return found;
 }

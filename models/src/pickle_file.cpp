@@ -1,6 +1,5 @@
 #include "pickle_file.h"
 
-#include <cstring>
 #include <fstream>
 #include <map>
 
@@ -18,7 +17,7 @@ constexpr size_t kMostValues = 100'000;
 template <class T>
 std::vector<double> decode(std::string_view bytes) {
   std::vector<T> values(bytes.size() / sizeof(T));
-  if (!values.empty()) std::memcpy(values.data(), bytes.data(), values.size() * sizeof(T));
+  bytes.copy(reinterpret_cast<char*>(values.data()), values.size() * sizeof(T));
   return {values.begin(), values.end()};
 }
 

@@ -15,6 +15,14 @@ namespace tileseg {
 /// takes quadratic time, and a dataset.json may have a key for each training case.
 template <class Key, class Value, class Less, class Allocator>
 struct JsonMembers : std::map<Key, Value, Less, Allocator> {
+  JsonMembers() = default;
+  /// The library needs this to compile. Fields share their document, so nothing calls it.
+  JsonMembers(const JsonMembers& /*other*/) : std::map<Key, Value, Less, Allocator>() {
+    throw std::logic_error("a JSON object was copied");
+  }
+  JsonMembers& operator=(const JsonMembers&) = delete;
+  ~JsonMembers() = default;
+
   Value& operator[](const Key& key) {
     const auto [member, is_new] = this->try_emplace(key);
     if (is_new) keys.push_back(key);

@@ -88,7 +88,7 @@ class InstructionReader {
  private:
   std::string_view take(uint64_t count) {
     if (count > rest_.size()) fail("it ends early");
-    const std::string_view bytes(rest_.data(), count);
+    const std::string_view bytes = rest_.substr(0, count);
     rest_.remove_prefix(count);
     return bytes;
   }

@@ -167,7 +167,7 @@ std::optional<DicomHeader> read_dicom_header(const fs::path& file) {
   if (parsed && short_of(data, Tag::kRows) > 0) {
     if (text_of(data, Tag::kImageType).find("MOSAIC") != std::string::npos)
       throw InputError("it is a mosaic, which holds its slices side by side; convert it to NIfTI");
-    const DicomHeader header = header_of(data, file);
+    DicomHeader header = header_of(data, file);
     require_decodable(reader.GetFile());
     require_whole_pixels(reader, header);
     return header;

@@ -35,8 +35,8 @@ auto naming(const fs::path& file, const fs::path& input, Call call) try {
 }
 
 /// The headers of the images in the folder or, if it has none, of those in its sub-folders.
-void collect_headers(const fs::path& folder, const fs::path& input,
-                     int levels,  // NOLINT(misc-no-recursion)
+// NOLINTNEXTLINE(misc-no-recursion)
+void collect_headers(const fs::path& folder, const fs::path& input, int levels,
                      std::vector<DicomHeader>& headers) {
   const FolderEntries entries = list_folder(folder);
   const size_t before = headers.size();
@@ -52,7 +52,7 @@ void collect_headers(const fs::path& folder, const fs::path& input,
 bool holds_dicom_within(const fs::path& folder, int levels) try {  // NOLINT(misc-no-recursion)
   const FolderEntries entries = list_folder(folder);
   if (std::ranges::any_of(entries.files, is_dicom_image)) return true;
-  for (const fs::path& below : entries.folders) {
+  for (const fs::path& below : entries.folders) {  // NOLINT(readability-use-anyofallof)
     if (levels > 0 && holds_dicom_within(below, levels - 1)) return true;
   }
   return false;
@@ -167,7 +167,9 @@ void place_slices(const std::vector<Slice>& slices, StoredImage& image) {
 
 void read_slices(const std::vector<DicomHeader>& headers, const std::vector<Slice>& slices,
                  const fs::path& input, StoredImage& image) {
-  const auto [depth, height, width] = image.layout.shape;
+  const int64_t depth = image.layout.shape[0];
+  const int64_t height = image.layout.shape[1];
+  const int64_t width = image.layout.shape[2];
   std::vector<std::vector<int64_t>> planes(headers.size());
   for (int64_t z = 0; z < depth; ++z) planes[slices[z].file].push_back(z);
   for (size_t file = 0; file < headers.size(); ++file) {

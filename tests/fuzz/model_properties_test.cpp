@@ -110,7 +110,8 @@ TEST(Properties, PlansWithAnyValueAnywhereBuildANetworkOrAreRefused) {
     const Json leaves = sound.flatten();
     expect_both_outcomes(200, [&](std::mt19937& dice) {
       Json::json_pointer place(
-          std::next(leaves.begin(), std::ssize(leaves) * (dice() % 1000) / 1000).key());
+          std::next(leaves.begin(), static_cast<ptrdiff_t>(leaves.size() * (dice() % 1000) / 1000))
+              .key());
       if (dice() % 3 == 0) place.pop_back();
       Json files = sound;
       files[place] = values[dice() % values.size()];

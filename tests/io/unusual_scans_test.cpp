@@ -80,13 +80,14 @@ TEST(Reorient, ACoronalScanGetsTheSameMaskInTheWorld) {
 
 TEST(Reorient, RefusesABadCodeOrModelBeforeAnyWork) {
   const TemporaryFolder folder;
-  for (const auto& [name, code] :
-       std::vector<std::pair<std::string, std::string>>{{"nearest", "RA"},
-                                                        {"nearest", "RLS"},
-                                                        {"nearest", "XYZ"},
-                                                        {"nearest", "RASS"},
-                                                        {"itk_reorient", "LPS"},
-                                                        {"rgb_png", "RAS"}}) {
+  for (const auto& entry : std::vector<std::pair<std::string, std::string>>{{"nearest", "RA"},
+                                                                            {"nearest", "RLS"},
+                                                                            {"nearest", "XYZ"},
+                                                                            {"nearest", "RASS"},
+                                                                            {"itk_reorient", "LPS"},
+                                                                            {"rgb_png", "RAS"}}) {
+    const std::string& name = entry.first;
+    const std::string& code = entry.second;
     EXPECT_THAT(message_of<OptionError>([&] {
                   predict(
                       name,

@@ -130,17 +130,21 @@ TEST_F(CommandLine, ADryRunWritesNothingAndALimitRefuses) {
 TEST_F(CommandLine, ACascadeFindsItsFirstStageBesideIt) {
   const fs::path cascade =
       folder_.copy(fixture("cascade") / "model", "D/nnUNetTrainer__nnUNetPlans__cascade");
+  // Every fixture's configuration is called "trained".
+  write_file(cascade / "plans.json",
+             replaced(read_file(cascade / "plans.json"), R"("previous_stage": "base")",
+                      R"("previous_stage": "trained")"));
   const auto with = [&](const std::string& output, const Words& more) {
     Words arguments{"predict", "-m", cascade, "-i", case_ / "in", "-o", folder_ / output};
     arguments.insert(arguments.end(), more.begin(), more.end());
     return run(arguments);
   };
   EXPECT_EQ(with("none", {}), 2);
-  EXPECT_THAT(errors(), HasSubstr("__base"));
+  EXPECT_THAT(errors(), HasSubstr("__trained"));
   ASSERT_EQ(run(predict()), 0);
   ASSERT_EQ(with("by_files", {"-prev_stage_predictions", folder_ / "out"}), 0) << errors();
   ASSERT_EQ(with("named", {"--previous_model", case_ / "model"}), 0) << errors();
-  folder_.copy(case_ / "model", "D/nnUNetTrainer__nnUNetPlans__base");
+  folder_.copy(case_ / "model", "D/nnUNetTrainer__nnUNetPlans__trained");
   ASSERT_EQ(with("beside", {}), 0) << errors();
   for (const char* output : {"named/scan.nii.gz", "beside/scan.nii.gz"})
     EXPECT_EQ(read_file(folder_ / output), read_file(folder_ / "by_files/scan.nii.gz"));

@@ -8,6 +8,7 @@
 #include "input_text.h"
 #include "paths.h"
 #include "tileseg/errors.h"
+#include "write_failure.h"
 
 namespace tileseg {
 namespace {
@@ -84,12 +85,6 @@ bool is_written_whole(const fs::path& file, Format format, int64_t bytes) try {
   return !only_header || file_ends_with(file, "\n");
 } catch (const InputError&) {
   return false;
-}
-
-/// Neither ITK nor libtiff says why a write failed, but `errno` may.
-std::string with_cause(const std::string& message, int error) {
-  const bool tells = error == ENOSPC || error == EDQUOT || error == EFBIG || error == EIO;
-  return tells ? std::generic_category().message(error) : message;
 }
 
 void write_with_library(const fs::path& file, Format format, const ImageLayout& layout,

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "tileseg/errors.h"
+#include "write_failure.h"
 
 // The assembler copies the font file into the library, followed by its size.
 asm(".pushsection .rodata\n"
@@ -56,8 +57,9 @@ void Canvas::write_png(const std::filesystem::path& file) const {
   image.width = width_;
   image.height = height_;
   image.format = PNG_FORMAT_RGB;
+  errno = 0;
   if (png_image_write_to_file(&image, file.c_str(), 0, pixels_.data(), 0, nullptr) == 0) {
-    throw OutputError(image.message);
+    throw OutputError(with_cause(image.message, errno));
   }
 }
 

@@ -184,11 +184,12 @@ TEST_F(Ensembles, TheReportRanksCasesByEntropy) {
 }
 
 TEST_F(Ensembles, PostprocessingComesBeforeWhatIsShown) {
+  use_fixture("folds_and_mirrors");
   add_inputs({"a.nii.gz"});
   LabelMap expected = Predictor(member(fixture_).model.model).predict(image()).labels;
-  const auto before = std::ranges::count(expected.voxels, 1);
+  const auto before = std::ranges::count(expected.voxels, 2);
   Postprocessing::keep_largest().apply(expected);
-  const auto after = std::ranges::count(expected.voxels, 1);
+  const auto after = std::ranges::count(expected.voxels, 2);
   ASSERT_LT(after, before);
 
   options_ = {.input = folder_ / "in/a.nii.gz",

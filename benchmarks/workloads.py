@@ -188,7 +188,8 @@ def write_two_models(folder: Path) -> tuple[list[Path], Path]:
     write_workload(workload, folder)
     write_models(workload, folder / "second", seed=1)
     # As nnU-Net's search finds them: the whole foreground, and then some of the labels.
-    targets = [list(range(1, workload.classes)), 1, 2, 3, 4]
+    # These have few pieces, as real organs do; nnU-Net's time grows with their number.
+    targets = [list(range(1, workload.classes)), 8, 15, 16, 19]
     function = remove_connected_components.remove_all_but_largest_component_from_segmentation
     steps = folder / "postprocessing.pkl"
     arguments = [{"labels_or_regions": target} for target in targets]

@@ -34,6 +34,27 @@ std::string with_single_dashes(std::string text, const std::string& filler) {
   return text;
 }
 
+/// An unset shell variable gives one, and would silently stand for the option's default.
+void refuse_empty(const std::vector<std::string>& arguments) {
+  const auto empty = std::ranges::find(arguments, "");
+  if (empty == arguments.end()) return;
+  throw OptionError("the argument after " + (empty == arguments.begin() ? "tileseg" : empty[-1]) +
+                    " is empty");
+}
+
+/// CLI11 would read `-part_id 010` as octal.
+void read_integers_as_decimal(CLI::App& app) {
+  const auto without_leading_zeros = [](std::string text) {
+    while (text.size() > 1 && text[0] == '0') text.erase(0, 1);
+    return text;
+  };
+  for (CLI::App* command : app.get_subcommands({})) {
+    for (CLI::Option* option : command->get_options()) {
+      if (option->get_type_name().starts_with("INT")) option->transform(without_leading_zeros);
+    }
+  }
+}
+
 /// An amount of memory with its unit. Single letters are powers of two, as for Slurm and Docker.
 void add_size(CLI::App& app, const std::string& name, int64_t& target, const std::string& help) {
   const std::map<std::string, double> units{{"MB", 1e6},     {"GB", 1e9},     {"TB", 1e12},
@@ -215,6 +236,8 @@ Command parse_command(std::vector<std::string> arguments) {
   ResultCommand result;
   add_result_commands(app, result.action);
 
+  read_integers_as_decimal(app);
+  refuse_empty(arguments);
   std::ranges::for_each(arguments, double_the_dash);
   std::ranges::reverse(arguments);  // the order in which CLI11 takes a vector
   try {

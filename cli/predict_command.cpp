@@ -46,6 +46,12 @@ std::vector<ModelSet::Member> load_members(const PredictCommand& command) {
   const std::vector<fs::path> folders = model_folders_of(command);
   if (folders.size() > 1 && !command.load.networks.empty())
     throw OptionError("--network goes with one model; average its results with `tileseg ensemble`");
+  if (!command.load.networks.empty() && (command.predictor.precision == Precision::kFp16 ||
+                                         command.predictor.backend == Backend::kTuned)) {
+    throw OptionError(
+        "--network runs as it was exported, so it takes neither --precision fp16 nor "
+        "--backend tuned");
+  }
   const LoadOptions built_in{command.load.folds, command.load.checkpoint};
   std::vector<ModelSet::Member> members;
   int cascades = 0;
@@ -164,7 +170,16 @@ int run_predict(const PredictCommand& command) {
     announce(cases);
   };
   callbacks.should_stop = [] { return stop_signal != 0; };
-  const std::vector<CaseResult> results = predict_batch(models, command.batch, callbacks);
+  std::vector<CaseResult> results;
+  callbacks.on_result = [&results, print = callbacks.on_result](const CaseResult& result) {
+    print(results.emplace_back(result));
+  };
+  try {
+    results = predict_batch(models, command.batch, callbacks);
+  } catch (const OutputError&) {
+    if (!results.empty()) print_summary(results);  // only the report failed
+    throw;
+  }
   printer.erase_bar();
   const int status = print_summary(results);
   if (stop_signal != 0) std::raise(stop_signal);  // so that a calling script stops too

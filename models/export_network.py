@@ -14,7 +14,7 @@ from nnunetv2.inference.predict_from_raw_data import nnUNetPredictor
 from nnunetv2.utilities.label_handling.label_handling import determine_num_input_channels
 
 ENDINGS = {"torchscript": ".pt", "aoti": ".pt2"}
-# As a share of the largest logit; on a GPU, convolutions round to TF32.
+# As a share of the largest logit; on a GPU, a package's convolutions round to TF32.
 TOLERANCES = {"cpu": 1e-3, "cuda": 2e-2}
 
 
@@ -30,6 +30,10 @@ def export_fold(
     """Exits unless the file gives the network's logits for a second tile."""
     predictor = nnUNetPredictor(device=device, perform_everything_on_device=False)
     predictor.initialize_from_trained_model_folder(str(model), (fold,), checkpoint)
+    # Tracing records these settings, and the predictor has just asked for algorithms by timing.
+    torch.backends.cudnn.benchmark = False
+    torch.backends.cudnn.deterministic = True
+    torch.backends.cudnn.allow_tf32 = False
     network = predictor.network.to(device).eval()
     plans, configuration = predictor.plans_manager, predictor.configuration_manager
     channels = determine_num_input_channels(plans, configuration, predictor.dataset_json)

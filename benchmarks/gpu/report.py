@@ -35,7 +35,7 @@ class Check:
 
 
 def run_parts(device: str, seconds: float) -> list[str]:
-    """Returns the parts that failed or ran out of time."""
+    """Returns the parts that failed, or that decide a target and ran out of time."""
     deadline, failed = time.monotonic() + seconds, []
     for part in PARTS:
         start = time.monotonic()
@@ -48,7 +48,8 @@ def run_parts(device: str, seconds: float) -> list[str]:
         outcome = "done" if done else "FAILED" if time.monotonic() < deadline - 1 else "OUT OF TIME"
         print(f"{part}: {outcome} after {time.monotonic() - start:.0f} s")
         if not done:
-            failed.append(part)
+            if (part, outcome) != ("compiled", "OUT OF TIME"):
+                failed.append(part)
             print((RESULTS / f"{part}.log").read_text()[-1200:])
     return failed
 

@@ -1,6 +1,7 @@
 #include "cases.h"
 
 #include <algorithm>
+#include <climits>
 #include <set>
 
 #include "formats/formats.h"
@@ -63,6 +64,11 @@ void refuse_shared_names(std::vector<Case>& cases) {
   }
 }
 
+bool continues_in_place(const BatchOptions& options) {
+  std::error_code unreadable;
+  return options.continue_prediction && fs::equivalent(options.input, options.output, unreadable);
+}
+
 std::vector<Case> find_inputs(const ModelFolder& model, const BatchOptions& options) {
   const fs::path& input = options.input;
   if (!parse_image_name(model.file_ending)) {
@@ -70,10 +76,7 @@ std::vector<Case> find_inputs(const ModelFolder& model, const BatchOptions& opti
                       known_endings());
   }
   if (options.further_channels.empty() && is_folder(input)) {
-    std::error_code unreadable;
-    return cases_in_folder(
-        input, model,
-        options.continue_prediction && fs::equivalent(input, options.output, unreadable));
+    return cases_in_folder(input, model, continues_in_place(options));
   }
   if (options.further_channels.empty() && is_manifest(input)) {
     std::vector<Case> cases = read_manifest(input, model);
@@ -122,13 +125,15 @@ void protect_files(std::vector<Case>& cases, const BatchOptions& options) {
   for (Case& each : cases) {
     for (const fs::path& file : outputs_of(each, options)) {
       const fs::path real = real_path(file);
-      report_clashes = report_clashes || real == report;
+      report_clashes = report_clashes || real == report || real_path(real / "..") == report;
       if (!each.problem.empty()) continue;
       if (inputs.contains(real)) {
         each.problem =
             file.string() + " is an input and would be overwritten; choose another output";
       } else if (is_folder(file)) {
         each.problem = file.string() + " is a folder, so the result cannot be written there";
+      } else if (file.filename().native().size() > NAME_MAX) {
+        each.problem = file.string() + ": this name is too long for a file; shorten the case's";
       }
     }
   }
@@ -143,6 +148,11 @@ void protect_files(std::vector<Case>& cases, const BatchOptions& options) {
 fs::path Case::beside_output(const std::string& ending) const {
   const auto parts = parse_image_name(output);
   return output.parent_path() / ((parts ? parts->stem : name) + ending);
+}
+
+fs::path Case::extra_file(const ExtraOutput& extra, const BatchOptions& options) const {
+  return writes_single_file(options) ? beside_output("_" + extra.kind + extra.ending)
+                                     : options.output / extra.kind / (name + extra.ending);
 }
 
 bool writes_single_file(const BatchOptions& options) {
@@ -169,10 +179,8 @@ std::vector<Case> find_cases(const ModelFolder& model, const BatchOptions& optio
     const std::string file_name = each.name + model.file_ending;
     each.output = single_file ? options.output : options.output / file_name;
     each.previous_stage = previous_folder ? previous / file_name : previous;
-    for (const auto& [kind, ending] : extras) {
-      each.extras[kind] = single_file ? each.beside_output(("_" + kind).append(ending))
-                                      : options.output / kind / (each.name + ending);
-    }
+    for (const ExtraOutput& extra : extras)
+      each.extras[extra.kind] = each.extra_file(extra, options);
   }
   protect_files(cases, options);
   std::vector<Case> part;
@@ -180,6 +188,11 @@ std::vector<Case> find_cases(const ModelFolder& model, const BatchOptions& optio
   for (Case& each : part) {
     each.done = options.continue_prediction && each.problem.empty() &&
                 std::ranges::all_of(outputs_of(each, options), is_file);
+    if (!each.done && each.problem.empty() && continues_in_place(options) && is_file(each.output)) {
+      each.problem = each.output.string() +
+                     " lies among the inputs and may be a scan, so it is not replaced; remove it, "
+                     "or choose another output";
+    }
   }
   return part;
 }

@@ -25,6 +25,7 @@ struct Case {
 
   /// The output with another ending, such as ".npz".
   std::filesystem::path beside_output(const std::string& ending) const;
+  std::filesystem::path extra_file(const ExtraOutput& extra, const BatchOptions& options) const;
 };
 
 /// Whether the output names one file and not a folder.

@@ -100,6 +100,9 @@ TEST_F(CommandLine, AWrongCallOrModelIsStatus2) {
       {predict({"--postprocessing", "no/steps.pkl"}), "no/steps.pkl"},
       {predict({"--probability_maps", "liver"}), "liver"},
       {predict({"--network", "no/net.pt", "-f", "0"}), "no/net.pt"},
+      {predict({"--network", "net.pt", "--backend", "tuned"}), "as it was exported"},
+      {predict({"--postprocessing", ""}), "after --postprocessing is empty"},
+      {predict({"-part_id", "010"}), "part 10"},
       {predict({"-part_id", "1"}), "part 1"}};
   for (const auto& [arguments, named] : calls) {
     EXPECT_EQ(run(arguments), 2) << named;

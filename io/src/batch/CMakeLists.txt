@@ -5,6 +5,7 @@ target_sources(tileseg_io PRIVATE
   case_run.cpp
   memory_budget.cpp
   model_set.cpp
+  output_folder.cpp
   output_plan.cpp
   probability_file.cpp
   probability_images.cpp

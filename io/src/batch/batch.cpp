@@ -6,12 +6,11 @@
 #include <mutex>
 
 #include "batch/case_run.h"
+#include "batch/output_folder.h"
 #include "batch/run_record.h"
 
 namespace tileseg {
 namespace {
-
-namespace fs = std::filesystem;
 
 void check_previous_stage(const ModelSet& models, const BatchOptions& options) {
   const ModelFolder* unfed_cascade = nullptr;
@@ -34,28 +33,12 @@ struct Setup {
     options.check();
     check_previous_stage(models, options);
     cases = find_cases(models.first_member(), options, outputs.extras);
+    check_output_folder(models.first_member(), options);
   }
 
   OutputPlan outputs;
   std::vector<Case> cases;
 };
-
-/// Makes the output folders, shows that they can be written, and puts into a folder of results the
-/// files that nnU-Net's ensembling and postprocessing look for.
-void set_up_output(const ModelFolder& model, const BatchOptions& options, const Setup& setup) {
-  const bool single_file = writes_single_file(options);
-  const fs::path folder = single_file ? options.output.parent_path() : options.output;
-  prepare_folder(folder);
-  std::vector<fs::path> masks;
-  masks.reserve(setup.cases.size());
-  for (const Case& each : setup.cases) masks.push_back(each.output);
-  remove_abandoned_staging(folder, masks);
-  if (single_file) return;
-  for (const ExtraOutput& extra : setup.outputs.extras) prepare_folder(folder / extra.kind);
-  write_text_file(folder / "dataset.json", model.dataset_json);
-  write_text_file(folder / "plans.json", model.plans_json);
-  write_text_file(folder / "predict_from_raw_data_args.json", arguments_json(options));
-}
 
 /// The same callbacks, all set, taking turns at `mutex`.
 BatchCallbacks serialised(const BatchCallbacks& given, std::mutex& mutex) {
@@ -89,7 +72,7 @@ std::vector<CaseResult> run_pipeline(const std::vector<Case>& cases, const Batch
     return nullptr;
   };
   const auto step = [&](void (CaseRun::*work)(), int workers_per_replica) {
-    const bool several = workers_per_replica > 1 || batch.models.replica_count() > 1;
+    const bool several = batch.budget.runs_side_by_side(workers_per_replica);
     return tbb::make_filter<Run, Run>(
         several ? filter_mode::parallel : filter_mode::serial_in_order, [work](Run run) {
           std::invoke(work, run);
@@ -151,7 +134,7 @@ std::vector<CaseResult> predict_batch(ModelSet& models, const BatchOptions& opti
   const Setup setup(models, options);
   std::optional<RunRecord> record;
   if (!options.report.empty()) record.emplace(models, options);
-  set_up_output(models.first_member(), options, setup);
+  set_up_output_folder(models.first_member(), options, setup.cases, setup.outputs.extras);
   const MemoryBudget budget(setup.cases, models, setup.outputs, options);
   if (callbacks.on_start) callbacks.on_start(std::ssize(setup.cases));
 

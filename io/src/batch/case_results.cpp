@@ -1,13 +1,30 @@
 #include "batch/case_results.h"
 
+#include <utility>
+
 #include "label_choice.h"
 #include "results/case_outputs.h"
 #include "results/npz_file.h"
+#include "tileseg/resources.h"
 
 namespace tileseg {
 
 CaseResults::CaseResults(const OutputPlan& plan, const Case& files, const Shape& shape)
     : plan_(plan), files_(files), shape_(shape), images_(plan, shape) {}
+
+void CaseResults::require_disk_room(const Box& crop) const {
+  if (!plan_.stores_probabilities()) return;
+  const int64_t needed = plan_.members * plan_.dataset.output_channels() * voxel_count(crop.shape) *
+                         int64_t{sizeof(float)};
+  const std::filesystem::path folder = std::filesystem::absolute(files_.output).parent_path();
+  std::error_code unknown;
+  const auto disk = std::filesystem::space(folder, unknown);
+  // Some network file systems give no sizes.
+  if (unknown || disk.capacity == 0 || std::cmp_less_equal(needed, disk.available)) return;
+  throw OutputError("its probabilities need " + gigabytes(needed) + " of scratch space in " +
+                    folder.string() + ", where " + gigabytes(static_cast<int64_t>(disk.available)) +
+                    " are free");
+}
 
 Request CaseResults::next_request() {
   Request request{.fold_labels = plan_.disagreement};

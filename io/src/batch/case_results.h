@@ -11,6 +11,9 @@ class CaseResults {
  public:
   CaseResults(const OutputPlan& plan, const Case& files, const Shape& shape);
 
+  /// Throws OutputError if the probabilities within `crop` cannot wait on the output's disk.
+  void require_disk_room(const Box& crop) const;
+
   /// What to ask of the next member. Its prediction then goes to add().
   Request next_request();
   void add(const Prediction& prediction);

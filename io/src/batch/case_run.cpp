@@ -4,6 +4,7 @@
 
 #include "batch/properties_file.h"
 #include "formats/formats.h"
+#include "paths.h"
 #include "plausibility.h"
 
 namespace tileseg {
@@ -146,6 +147,7 @@ void CaseRun::run_stages(const std::vector<size_t>& replicas) {
     result_.devices.push_back(models.predictor(replica, 0).options().device);
   prepare_first_stage(models.predictor(replicas.front(), 0));
   results_.emplace(batch_.outputs, files_, scan_.image.shape);
+  results_->require_disk_room(first_stage_->crop());
 
   std::optional<LabelMap> from_stage_before;
   for (size_t stage = 0; stage < models.stages().size(); ++stage) {
@@ -169,7 +171,17 @@ void CaseRun::run_stages(const std::vector<size_t>& replicas) {
 
 void CaseRun::predict() {
   step(true, [&] {
-    const auto work = std::bind_front(&CaseRun::run_stages, this);
+    const auto work = [this](const std::vector<size_t>& replicas) {
+      try {
+        run_stages(replicas);
+      } catch (const DeviceError& error) {
+        if (replicas.size() > 1) {
+          result_.warnings.push_back(
+              files_.name + " could not be split between the devices: " + error.what());
+        }
+        throw;
+      }
+    };
     // Splitting changes the order of sums, so it must not depend on what an earlier run finished.
     const bool lone = batch_.budget.plan().cases.size() == 1;
     for (const auto& [replica, error] :
@@ -186,12 +198,24 @@ void CaseRun::predict() {
   previous_stage_.reset();
 }
 
+void CaseRun::warn_of_earlier_files() {
+  const auto warn_of = [&](const std::filesystem::path& file) {
+    if (!is_file(file)) return;
+    result_.warnings.push_back(file.string() +
+                               " is from an earlier run, and may not match the new mask");
+  };
+  if (!batch_.outputs.npz) warn_of(files_.beside_output(".npz"));
+  for (const ExtraOutput& extra : batch_.outputs.unasked_extras)
+    warn_of(files_.extra_file(extra, batch_.options));
+}
+
 void CaseRun::write() {
   if (!results_) return;
   step(false, [&] {
     const Stopwatch watch(result_.step_seconds.write);
     result_.uncertainty = results_->write(scan_, properties_, [this] { stop_if_asked(); });
     result_.status = Status::kWritten;
+    warn_of_earlier_files();
   });
   results_.reset();
 }

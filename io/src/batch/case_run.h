@@ -46,6 +46,7 @@ class CaseRun {
   Prediction run_stage(size_t stage, const std::vector<size_t>& replicas,
                        const PreparedScan& prepared);
   const LabelMap* labels_from_file(size_t stage) const;
+  void warn_of_earlier_files();
 
   const Case& files_;
   size_t index_;

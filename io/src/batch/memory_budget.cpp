@@ -68,17 +68,21 @@ bool MemoryBudget::prepares_ahead() const {
   return models_.predictor(0, 0).options().device.type != Device::Type::kCpu;
 }
 
+bool MemoryBudget::runs_side_by_side(int workers) const {
+  return workers > 1 || models_.replica_count() > 1;
+}
+
 void MemoryBudget::plan_overlap(const Needs& largest, int64_t running) {
   const auto replicas = static_cast<int64_t>(models_.replica_count());
-  // Every other case in flight waits with its scan, unless a reader, a writer or another replica
-  // is at work on it.
+  // Every other case in flight waits, unless it is being read, written or predicted.
   const auto peak_with = [&, alone = plan_.peak_bytes](int64_t others) {
     const auto extra = [&](int64_t workers, int64_t bytes) {
       return std::min(others, workers) * std::max<int64_t>(0, bytes - largest.waiting);
     };
+    const auto at_work = [&](int workers) { return runs_side_by_side(workers) ? others : 1; };
     return alone + others * largest.waiting + extra(replicas - 1, largest.predicting) +
-           extra(replicas * std::max(options_.readers, 1), largest.reading) +
-           extra(replicas * std::max(options_.writers, 1), largest.writing);
+           extra(at_work(options_.readers), largest.reading) +
+           extra(at_work(options_.writers), largest.writing);
   };
   const int64_t most = replicas * (int64_t{1} + options_.readers + options_.writers);
   int64_t others = std::clamp<int64_t>(running, 1, most) - 1;
@@ -100,7 +104,8 @@ MemoryBudget::Needs MemoryBudget::plan_case(const Case& files, CasePlan& plan) c
   const int64_t earlier_labels = files.previous_stage.empty() ? 0 : voxels;
 
   // Earlier labels are read as floats, while the scan is held, and kept in 16 bits.
-  Needs needs{.waiting = scan + earlier_labels * kLabelBytes,
+  const int64_t as_read = scan + earlier_labels * kLabelBytes;
+  Needs needs{.waiting = std::max(as_read, held_bytes(voxels) + voxels * kLabelBytes),
               .reading = scan + std::max(values * header.buffer_bytes_per_value,
                                          earlier_labels *
                                              (kFloatBytes + std::max(kLabelBytes, label_buffer))),
@@ -114,7 +119,7 @@ MemoryBudget::Needs MemoryBudget::plan_case(const Case& files, CasePlan& plan) c
     }
     plan.tiles += estimate.tiles;
     plan.passes += estimate.passes;
-    if (stage == 0) needs.preparing = needs.waiting + estimate.preparing_bytes;
+    if (stage == 0) needs.preparing = as_read + estimate.preparing_bytes;
     needs.predicting = std::max({needs.predicting, predicting_bytes(estimate, voxels),
                                  stage == 0 ? 0 : held_bytes(voxels) + estimate.preparing_bytes});
   }

@@ -15,6 +15,8 @@ class MemoryBudget {
   const BatchPlan& plan() const { return plan_; }
   /// On the CPU, preparing waits its turn: it would only take cores from the network.
   bool prepares_ahead() const;
+  /// Whether a step with this many workers for each replica takes any number of cases at once.
+  bool runs_side_by_side(int workers) const;
   /// Whether a scan's voxels are held to the end, or only until they are prepared.
   bool keeps_scan() const { return models_.stages().size() > 1 || outputs_.needs_scan; }
 
@@ -27,7 +29,7 @@ class MemoryBudget {
  private:
   /// The most that one case holds in each step, in bytes.
   struct Needs {
-    int64_t waiting = 0;  ///< For its turn at the network.
+    int64_t waiting = 0;  ///< For its turn at the network, or at being written.
     int64_t reading = 0;
     int64_t preparing = 0;   ///< For the first stage.
     int64_t predicting = 0;  ///< Or preparing a later stage, or writing.

@@ -18,6 +18,12 @@ bool same_labels(const ModelFolder& first, const ModelFolder& other) {
              });
 }
 
+std::vector<std::string> channels_of(const ModelFolder& model) {
+  std::vector<std::string> names = parse_dataset_json(model.dataset_json).channel_names;
+  std::ranges::transform(names, names.begin(), lower_case);
+  return names;
+}
+
 void require_to_match(const ModelFolder& first, const ModelFolder& other) {
   const auto require = [&](bool holds, const std::string& difference) {
     if (!holds) {
@@ -27,6 +33,10 @@ void require_to_match(const ModelFolder& first, const ModelFolder& other) {
   };
   require(first.model.pipeline().channels.size() == other.model.pipeline().channels.size(),
           "they take different numbers of channels");
+  const std::vector<std::string> ours = channels_of(first);
+  const std::vector<std::string> theirs = channels_of(other);
+  require(ours == theirs || !std::ranges::is_permutation(ours, theirs),
+          "they take their channels in different orders");
   require(first.reader == other.reader, "their plans name different image readers");
   require(same_labels(first, other), "the labels in their dataset.json differ");
 }
@@ -55,6 +65,10 @@ ModelSet::ModelSet(const std::vector<Member>& members, const PredictorOptions& o
   for (const Stage& stage : stages_) {
     require_to_match(first_member(), stage.folder);
     warn(stage.folder.warnings);
+    if (channels_of(stage.folder) != channels_of(first_member())) {
+      warn({stage.folder.path.string() + " names its channels differently from " +
+            first_member().path.string() + ", but gets the same images"});
+    }
   }
 
   if (devices.empty()) devices = {options.device};

@@ -32,10 +32,10 @@ OutputPlan::OutputPlan(const ModelSet& models, const BatchOptions& options)
   const std::string floats =
       float_image_ending(writes_single_file(options) ? options.output.string()
                                                      : "mask" + models.first_member().file_ending);
-  if (options.preview) extras.push_back({kPreview, ".png"});
-  if (options.statistics) extras.push_back({kStatistics, ".csv"});
-  if (entropy) extras.push_back({kEntropy, floats});
-  if (disagreement) extras.push_back({kDisagreement, floats});
+  (options.preview ? extras : unasked_extras).push_back({kPreview, ".png"});
+  (options.statistics ? extras : unasked_extras).push_back({kStatistics, ".csv"});
+  (entropy ? extras : unasked_extras).push_back({kEntropy, floats});
+  (disagreement ? extras : unasked_extras).push_back({kDisagreement, floats});
   for (const std::string& name : options.probability_maps) {
     const std::string kind = "probability_" + file_safe(name);
     if (!probability_maps.try_emplace(dataset.output_channel(name), kind).second) continue;
@@ -45,6 +45,11 @@ OutputPlan::OutputPlan(const ModelSet& models, const BatchOptions& options)
       throw OptionError("two of the probability maps would both be called " + kind);
     }
     extras.push_back({kind, floats});
+  }
+  for (const std::string& name : dataset.label_names) {
+    const std::string kind = "probability_" + file_safe(name);
+    if (std::ranges::count(extras, kind, &ExtraOutput::kind) == 0)
+      unasked_extras.push_back({kind, floats});
   }
 }
 

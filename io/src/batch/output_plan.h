@@ -19,6 +19,7 @@ struct OutputPlan {
   Dataset dataset;
   std::optional<Postprocessing> postprocessing;
   std::vector<ExtraOutput> extras;
+  std::vector<ExtraOutput> unasked_extras;  ///< Which an earlier run may have left.
   /// By output channel, the kind of its probability map.
   std::map<int64_t, std::string> probability_maps;
   int64_t members;

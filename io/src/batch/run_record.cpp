@@ -133,7 +133,7 @@ std::string arguments_json(const BatchOptions& options) {
 }
 
 RunRecord::RunRecord(const ModelSet& models, const BatchOptions& options)
-    : models_(models), options_(options) {
+    : models_(models), options_(options), file_(real_path(options.report).parent_path()) {
   const fs::path report = real_path(options.report);
   const auto refuse_if_at = [&](const fs::path& file) {
     if (real_path(file) == report) {
@@ -156,8 +156,8 @@ RunRecord::RunRecord(const ModelSet& models, const BatchOptions& options)
     }
   }
   refuse_if_at(options.output);
-  prepare_folder(options.report.parent_path());
-  remove_abandoned_staging(options.report.parent_path(), {options.report});
+  prepare_folder(file_.parent_path());
+  remove_abandoned_staging(file_.parent_path(), {file_});
 }
 
 void RunRecord::write(const std::vector<CaseResult>& results, int64_t memory_limit) const {
@@ -182,7 +182,7 @@ void RunRecord::write(const std::vector<CaseResult>& results, int64_t memory_lim
   for (const CaseResult* result : review_order(results))
     report["review_order"].push_back(result->name);
   for (const CaseResult& result : results) report["cases"].push_back(case_json(result));
-  write_text_file(options_.report, text_of(report, 2, /*ascii=*/false) + '\n');
+  write_text_file(file_, text_of(report, 2, /*ascii=*/false) + '\n');
 }
 
 }  // namespace tileseg

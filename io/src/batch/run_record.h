@@ -22,6 +22,7 @@ class RunRecord {
  private:
   const ModelSet& models_;
   const BatchOptions& options_;
+  std::filesystem::path file_;  ///< Behind any links, which are not to be replaced.
   std::chrono::system_clock::time_point start_ = std::chrono::system_clock::now();
   std::vector<std::vector<CheckpointHash>> hashes_;  ///< By stage.
 };

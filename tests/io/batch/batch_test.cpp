@@ -77,8 +77,52 @@ TEST_F(Batch, NeverTakesItsOwnResultForAScan) {
   EXPECT_THAT(run(), ElementsAre("a", "b"));
   options_.continue_prediction = true;
   EXPECT_THAT(run(), ElementsAre("a skipped", "b failed"));
+  options_.statistics = true;
+  EXPECT_THAT(run(), ElementsAre("a failed", "b failed"));
+  EXPECT_THAT(results_[0].error, HasSubstr("may be a scan"));
   options_.output = folder_ / "out";
   EXPECT_THAT(run(), ElementsAre("a failed", "b failed"));
+}
+
+TEST_F(Batch, ReplacesOnlyThePlansAndDatasetOfAnEarlierPrediction) {
+  add_inputs({"a.nii.gz"});
+  for (const char* name : {"dataset.json", "plans.json"}) {
+    write_file(options_.output / name, "my own");
+    EXPECT_THAT(message_of<OptionError>([&] { run(); }), HasSubstr(name));
+    EXPECT_EQ(read_file(options_.output / name), "my own");
+    fs::remove(options_.output / name);
+  }
+  const fs::path model = folder_.copy(fixture_ / "model", "model");
+  const std::string plans = read_file(model / "plans.json");
+  for (const fs::path& output : {folder_ / "out", model}) {
+    options_.output = output;
+    EXPECT_THAT(run(), ElementsAre("a"));
+  }
+  use_fixture("regions");
+  EXPECT_THROW(run(), OptionError);
+  EXPECT_EQ(read_file(model / "plans.json"), plans);
+  options_.output = folder_ / "out";
+  EXPECT_THAT(run(), ElementsAre("a"));
+  EXPECT_EQ(read_file(folder_ / "out/plans.json"), member(fixture_).model.plans_json);
+}
+
+TEST_F(Batch, WarnsOfAnEarlierRunsFilesBesideANewMask) {
+  add_inputs({"a.nii.gz"});
+  const auto stale = testing::Contains(HasSubstr("earlier run"));
+  options_.save_probabilities = options_.statistics = true;
+  options_.probability_maps = {"background"};
+  for (int repeat = 0; repeat < 2; ++repeat) ASSERT_THAT(run(), ElementsAre("a"));
+  EXPECT_THAT(results_[0].warnings, testing::Not(stale));
+  options_ = {.input = options_.input, .output = options_.output};
+  ASSERT_THAT(run(), ElementsAre("a"));
+  EXPECT_THAT(results_[0].warnings, stale.Times(3));
+}
+
+TEST_F(Batch, FindsANameThatIsTooLongBeforeTheNetwork) {
+  const std::string name(250, 'a');
+  add_inputs({name + ".nii"});
+  EXPECT_THAT(run(), ElementsAre(name + " failed"));
+  EXPECT_EQ(results_[0].report.tiles, 0);
 }
 
 TEST_F(Batch, LeavesAnInputsSpacingFileAlone) {

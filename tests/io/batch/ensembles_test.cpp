@@ -115,6 +115,24 @@ TEST_F(Ensembles, RefuseModelsThatDoNotGoTogether) {
   }
 }
 
+TEST_F(Ensembles, RefuseChannelsInAnotherOrderAndWarnOfOtherNames) {
+  const auto with_channels = [](const std::vector<std::string>& names) {
+    ModelSet::Member named = member(fixture("masked_channels"));
+    auto dataset = nlohmann::ordered_json::parse(named.model.dataset_json);
+    dataset["channel_names"] = {{"0", names[0]}, {"1", names[1]}, {"2", names[2]}};
+    named.model.dataset_json = dataset.dump();
+    return named;
+  };
+  const auto beside_t1_t2_pd = [&](const std::vector<std::string>& names) {
+    return ModelSet({with_channels({"T1", "T2", "PD"}), with_channels(names)}).warnings();
+  };
+  const auto warned = testing::Contains(HasSubstr("names its channels"));
+  EXPECT_THAT(beside_t1_t2_pd({"t1", "t2", "pd"}), testing::Not(warned));
+  EXPECT_THAT(beside_t1_t2_pd({"T1w", "T2w", "PD"}), warned);
+  EXPECT_THAT(message_of<OptionError>([&] { beside_t1_t2_pd({"T2", "T1", "PD"}); }),
+              HasSubstr("different orders"));
+}
+
 TEST_F(Ensembles, ACascadeInOneRunEqualsTwoRuns) {
   use_fixture("cascade");
   add_inputs({"a.nii.gz"});

@@ -74,5 +74,15 @@ TEST_F(LimitedBatch, OverlapsFewerCasesToKeepWithinTheLimit) {
   EXPECT_LE(tight.peak_bytes, options_.memory_limit);
 }
 
+TEST_F(LimitedBatch, CountsWhatCasesHoldWhileTheyWaitToBeWritten) {
+  const Shape shape{100, 100, 100};
+  for (const char* name : {"a", "b", "c"}) add_scan(name, shape, 1);
+  const Dataset dataset = parse_dataset_json(models_.first_member().dataset_json);
+  options_.probability_maps.assign(dataset.label_names.begin(), dataset.label_names.begin() + 50);
+  const BatchPlan plan = plan_batch(models_, options_);
+  ASSERT_EQ(plan.cases_at_once, 3);
+  EXPECT_GT(plan.peak_bytes - plan.cases[2].peak_bytes, voxel_count(shape) * 2 * 50 * 4);
+}
+
 }  // namespace
 }  // namespace tileseg

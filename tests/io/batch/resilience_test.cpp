@@ -4,6 +4,7 @@
 #include <csignal>
 #include <nlohmann/json.hpp>
 
+#include "batch/case_results.h"
 #include "batch/process_memory.h"
 #include "batch/replica_pool.h"
 #include "formats/formats.h"
@@ -72,6 +73,14 @@ TEST_F(Resilience, ALoneCaseIsSplitBetweenReplicas) {
   EXPECT_LE(share_that_differs(read_image(results_[0].output).voxels,
                                read_image(fixture_ / "expected/scan.nii.gz").voxels),
             1e-3);
+
+  bool failed = false;
+  callbacks_.on_progress = [&](const std::string&, int64_t, int64_t) {
+    if (!std::exchange(failed, true)) throw DeviceError("lost");
+  };
+  ASSERT_THAT(run(), ElementsAre("scan"));
+  EXPECT_EQ(results_[0].devices.size(), 1U);
+  EXPECT_THAT(results_[0].warnings, testing::Contains(HasSubstr("between the devices: lost")));
 }
 
 TEST_F(Resilience, AStopEndsWithinATileAndIsReported) {
@@ -110,7 +119,8 @@ TEST_F(Resilience, AStopEndsWithinATileAndIsReported) {
 TEST_F(Resilience, AReportReplacesNothingThatMatters) {
   add_inputs({"a.nii.gz"});
   members_ = {member(folder_.copy(fixture_, "copy"))};
-  for (const char* name : {"in/a.nii.gz", "out/a.nii.gz", "out/plans.json", "out", "in",
+  options_.preview = true;
+  for (const char* name : {"in/a.nii.gz", "out/a.nii.gz", "out/plans.json", "out", "in", "out/preview",
                            "copy/model/dataset.json", "copy/model/fold_0/checkpoint_final.pth"}) {
     options_.report = folder_ / name;
     EXPECT_THROW(run(), OptionError) << name;
@@ -118,6 +128,26 @@ TEST_F(Resilience, AReportReplacesNothingThatMatters) {
   options_.report = folder_ / "in/a.nii.gz/report.json";
   EXPECT_THROW(run(), OutputError);
   EXPECT_FALSE(fs::exists(folder_ / "out"));
+}
+
+TEST_F(Resilience, AReportIsWrittenThroughALink) {
+  add_inputs({"a.nii.gz"});
+  write_file(folder_ / "kept/run.json", "");
+  options_.report = folder_ / "link.json";
+  fs::create_symlink("kept/run.json", options_.report);
+  ASSERT_THAT(run(), ElementsAre("a"));
+  EXPECT_TRUE(fs::is_symlink(options_.report));
+  EXPECT_THAT(read_file(folder_ / "kept/run.json"), HasSubstr("tileseg-report"));
+}
+
+TEST_F(Resilience, ProbabilitiesThatNoDiskHoldsAreRefused) {
+  options_.save_probabilities = true;
+  const OutputPlan plan(ModelSet(member(fixture_).model), options_);
+  const Case files{.output = folder_ / "a.nii.gz"};
+  const CaseResults results(plan, files, {1, 1, 1});
+  results.require_disk_room({{}, {10, 10, 10}});
+  EXPECT_THAT(message_of<OutputError>([&] { results.require_disk_room({{}, {400'000, 400'000, 400'000}}); }),
+              HasSubstr("scratch space"));
 }
 
 TEST_F(Resilience, AFolderInAResultsPlaceIsFoundBeforeTheNetwork) {

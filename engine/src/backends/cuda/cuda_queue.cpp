@@ -137,6 +137,7 @@ class CudaQueue final : public Queue {
       throw;
     }
     capturing.synchronize();
+    allocator::emptyCache();  // the graph's pool cannot reuse that run's workspace
     // Graphs replay one after another, so they can share cuDNN's workspace.
     return [graph = capture(capturing, graph_memory_, work), device = device_.index()] {
       const c10::cuda::CUDAGuard on_device(device);

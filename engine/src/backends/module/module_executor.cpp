@@ -1,3 +1,4 @@
+#include <c10/core/DeviceGuard.h>
 #include <c10/core/InferenceMode.h>
 
 #include "backends/aten/pass_executor.h"
@@ -11,6 +12,7 @@ class ModuleExecutor final : public PassExecutor {
  public:
   ModuleExecutor(const Model& model, at::Device device) : PassExecutor(model, device) {
     const c10::InferenceMode ordinary_tensors(false);  // they outlive every run
+    const c10::DeviceGuard current(device);
     for (const auto& module : model.modules()) folds_.push_back(module->load(device));
   }
 
@@ -25,6 +27,7 @@ class ModuleExecutor final : public PassExecutor {
 
  private:
   at::Tensor forward(size_t fold, const at::Tensor& input) override {
+    const c10::DeviceGuard current(device());  // a module's own "cuda" names no index
     const bool flat = model().pipeline().slicewise;
     const at::Tensor given = flat ? input.squeeze(2) : input;
     const at::Tensor logits = folds_[fold](given);

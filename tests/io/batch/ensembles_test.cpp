@@ -202,8 +202,9 @@ TEST_F(Ensembles, TheReportRanksCasesByEntropy) {
 }
 
 TEST_F(Ensembles, PostprocessingComesBeforeWhatIsShown) {
-  use_fixture("folds_and_mirrors");
+  use_fixture("regions");  // whose scan gives several pieces
   add_inputs({"a.nii.gz"});
+  use_fixture("slices_of_a_volume");
   LabelMap expected = Predictor(member(fixture_).model.model).predict(image()).labels;
   const auto before = std::ranges::count(expected.voxels, 2);
   Postprocessing::keep_largest().apply(expected);

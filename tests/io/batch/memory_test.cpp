@@ -3,6 +3,7 @@
 #include "support/checks.h"
 #include "support/files.h"
 #include "tileseg/batch.h"
+#include "tileseg/dataset.h"
 #include "tileseg/resources.h"
 
 namespace tileseg {

@@ -16,6 +16,14 @@ dependencies:
   - libtiff
   - zlib
   - cli11=2
+  # For the Python package and its tests.
+  - python=3.13
+  - pytorch=2.14
+  - numpy
+  - nanobind=2
+  - pip
+  - pytest
+  # For building.
   - gtest
   - gmock
   - cxx-compiler

@@ -5,6 +5,8 @@
 #include <map>
 
 #include "result_commands.h"
+#include "status_command.h"
+#include "tileseg/cohort.h"
 
 namespace tileseg::cli {
 namespace {
@@ -89,7 +91,8 @@ void add_checkpoint_options(CLI::App& app, LoadOptions& load) {
       ->type_name("FILE");
 }
 
-void add_file_options(CLI::App& app, BatchOptions& batch) {
+void add_file_options(CLI::App& app, PredictCommand& command) {
+  BatchOptions& batch = command.batch;
   app.option_defaults()->group("Files");
   app.add_option_function<std::vector<std::filesystem::path>>(
          "-i",
@@ -111,8 +114,12 @@ void add_file_options(CLI::App& app, BatchOptions& batch) {
       ->type_name("CODE");
   app.add_flag("--continue_prediction", batch.continue_prediction,
                "Skip cases whose results exist");
-  app.add_option("--num_parts", batch.parts, "Split the cases between this many runs");
-  app.add_option("--part_id", batch.part, "Which of those runs this is, from 0");
+  auto* parts =
+      app.add_option("--num_parts", batch.parts, "Split the cases between this many runs");
+  auto* part = app.add_option("--part_id", batch.part, "Which of those runs this is, from 0");
+  add_choice(app, "--shard", command.slurm_task, {{"slurm", true}},
+             "slurm: take both from the job array, and resume")
+      ->excludes(parts, part);
 }
 
 void add_result_options(CLI::App& app, BatchOptions& batch) {
@@ -129,7 +136,8 @@ void add_result_options(CLI::App& app, BatchOptions& batch) {
       ->type_name("NAME");
   app.add_flag("--save_probabilities", batch.save_probabilities,
                "Also write nnU-Net's .npz and .pkl files");
-  app.add_option("--report", batch.report, "Record the run as JSON")->type_name("FILE");
+  app.add_option("--report", batch.report, "Record the run as JSON, in a file or in a FOLDER/")
+      ->type_name("FILE");
 }
 
 void add_model_options(CLI::App& app, PredictCommand& command) {
@@ -215,7 +223,7 @@ Command parse_command(std::vector<std::string> arguments) {
 
   PredictCommand predict;
   CLI::App& predict_app = *app.add_subcommand("predict", "Segment scans");
-  add_file_options(predict_app, predict.batch);
+  add_file_options(predict_app, predict);
   add_model_options(predict_app, predict);
   add_result_options(predict_app, predict.batch);
   add_compute_options(predict_app, predict);
@@ -235,6 +243,11 @@ Command parse_command(std::vector<std::string> arguments) {
 
   ResultCommand result;
   add_result_commands(app, result.action);
+  add_status_command(app, result.action);
+
+  DemoCommand demo;
+  CLI::App& demo_app = *app.add_subcommand("demo", "Segment a bundled scan with a bundled model");
+  demo_app.add_option("FOLDER", demo.output, "For the results (tileseg-demo)")->type_name("");
 
   read_integers_as_decimal(app);
   refuse_empty(arguments);
@@ -251,11 +264,13 @@ Command parse_command(std::vector<std::string> arguments) {
   }
   if (result.action) return result;
   if (inspect_app.parsed()) return inspect;
+  if (demo_app.parsed()) return demo;
   if (doctor_app.parsed()) return DoctorCommand();
   if (!predict_app.parsed()) throw OptionError("name a command, such as predict (see --help)");
   if (predict.model_folders.empty() && predict.model_name.dataset.empty()) {
     throw OptionError("name the model with -m FOLDER, or with -d DATASET and -c CONFIGURATION");
   }
+  if (predict.slurm_task) predict.batch = as_slurm_task(predict.batch);
   return predict;
 }
 

@@ -20,6 +20,7 @@ struct PredictCommand {
   PredictorOptions predictor;
   BatchOptions batch;
   int threads = 0;  ///< 0: as many as are available.
+  bool slurm_task = false;
   bool dry_run = false;
   bool verbose = false;
   bool show_progress = true;
@@ -32,7 +33,11 @@ struct InspectCommand {
 
 struct DoctorCommand {};
 
-/// One of result_commands.h.
+struct DemoCommand {
+  std::filesystem::path output = "tileseg-demo";
+};
+
+/// One of those that work on finished predictions.
 struct ResultCommand {
   std::function<int()> action;
 };
@@ -42,8 +47,8 @@ struct PrintCommand {
   std::string text;
 };
 
-using Command =
-    std::variant<PredictCommand, InspectCommand, DoctorCommand, ResultCommand, PrintCommand>;
+using Command = std::variant<PredictCommand, InspectCommand, DoctorCommand, DemoCommand,
+                             ResultCommand, PrintCommand>;
 
 /// `arguments` is without the program's name. Throws OptionError.
 Command parse_command(std::vector<std::string> arguments);

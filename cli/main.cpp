@@ -13,6 +13,24 @@ namespace {
 
 int run(const PredictCommand& command) { return run_predict(command); }
 
+int run(const DemoCommand& command) {
+  namespace fs = std::filesystem;
+  const fs::path demo =
+      (fs::read_symlink("/proc/self/exe").parent_path() / TILESEG_DEMO_FROM_PROGRAM)
+          .lexically_normal();
+  const fs::path mask = command.output / "icbm152_tissue.nii.gz";
+  const int status = run_predict({.model_folders = {demo / "model"},
+                                  .batch = {.input = demo / "icbm152_t1.nii.gz",
+                                            .output = mask,
+                                            .preview = true,
+                                            .statistics = true}});
+  if (status != 0) return status;
+  std::cout << "The mask is " << mask.string() << " (1 grey matter, 2 white matter).\n"
+            << "Beside it are a picture, icbm152_tissue_preview.png, and a table of volumes.\n"
+            << "This model is only a demonstration: see " << (demo / "README.md").string() << '\n';
+  return 0;
+}
+
 int run(const DoctorCommand&) {
   const Diagnosis diagnosis = diagnose();
   std::cout << "Build\n  tileseg " TILESEG_VERSION "\n";

@@ -2,6 +2,7 @@ add_library(tileseg_engine STATIC
   src/model.cpp
   src/network.cpp
   src/predictor.cpp
+  src/tensor.cpp
   src/volume.cpp
   src/backends/buffer_plan.cpp
   src/backends/devices.cpp
@@ -19,6 +20,7 @@ add_library(tileseg_engine STATIC
   src/diagnosis/synthetic_model.cpp
   src/image/axis_weights.cpp
   src/image/crop.cpp
+  src/image/network_input.cpp
   src/image/normalize.cpp
   src/image/prepare.cpp
   src/image/resample.cpp
@@ -52,7 +54,8 @@ if(TARGET torch_cuda)
   add_library(tileseg_cuda_kernels OBJECT src/backends/cuda/kernels/kernels.cu)
   target_include_directories(tileseg_cuda_kernels PRIVATE src)
   # CMake can ask nvcc for C++20 only from 3.25.2.
-  set_target_properties(tileseg_cuda_kernels PROPERTIES CUDA_STANDARD 17)
+  set_target_properties(tileseg_cuda_kernels PROPERTIES CUDA_STANDARD 17
+                                                        CUDA_VISIBILITY_PRESET hidden)
   target_compile_options(tileseg_cuda_kernels PRIVATE --expt-relaxed-constexpr
     -Xptxas=--warn-on-spills,--warn-on-local-memory-usage
     $<$<BOOL:${TILESEG_WERROR}>:-Werror=all-warnings>)

@@ -9,6 +9,7 @@ find_package(ZLIB REQUIRED)
 
 add_library(tileseg_io STATIC
   src/cases.cpp
+  src/csv_text.cpp
   src/input_folder.cpp
   src/manifest.cpp
   src/orientation.cpp
@@ -24,4 +25,5 @@ target_link_libraries(tileseg_io PUBLIC tileseg_models
                       PRIVATE ${ITK_LIBRARIES} nlohmann_json::nlohmann_json TIFF::TIFF
                               PNG::PNG ZLIB::ZLIB tileseg_libzip)
 add_subdirectory(src/batch)
+add_subdirectory(src/cohort)
 add_subdirectory(src/results)

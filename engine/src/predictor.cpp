@@ -1,8 +1,7 @@
 #include "tileseg/predictor.h"
 
-#include <c10/core/InferenceMode.h>
-
 #include "backends/select.h"
+#include "image/network_input.h"
 #include "support/tensors.h"
 #include "tileseg/tensor.h"
 
@@ -30,18 +29,6 @@ auto with_typed_errors(Call call) {
   }
 }
 
-/// Shares the tensor's memory where it already is contiguous fp32 on the host.
-Image as_image(const at::Tensor& tensor, const Spacing& spacing) {
-  if (tensor.dim() != 4 || tensor.numel() == 0) {
-    throw InputError("the tensor must have four axes (channel, z, y, x) and hold voxels");
-  }
-  const c10::InferenceMode no_autograd;
-  return {tensor.size(0),
-          {tensor.size(1), tensor.size(2), tensor.size(3)},
-          spacing,
-          adopt_tensor<float>(tensor.to(at::kCPU, at::kFloat).contiguous())};
-}
-
 TensorPrediction segment(SlidingWindow& window, const PreparedScan& scan, const Request& request) {
   const PreparedVolume& volume = EngineAccess::volume(scan);
   if (&volume.model.network() != &window.model().network()) {
@@ -65,6 +52,16 @@ Prediction without_tensors(const TensorPrediction& result, const PreparedScan& s
 
 PreparedScan::PreparedScan(const Model& model, const Image& scan, const LabelMap* previous_stage)
     : volume_(std::make_shared<PreparedVolume>(prepare(model, scan, previous_stage))) {}
+
+PreparedScan PreparedScan::from_network_input(const Model& model, const Image& input,
+                                              const Shape& scan_shape, const Spacing& scan_spacing,
+                                              const Box& crop) {
+  return EngineAccess::wrap(adopt_network_input(model, input, {scan_shape, scan_spacing}, crop));
+}
+
+Image PreparedScan::network_input() const {
+  return with_one_hot_channels(resampled(volume_->input), volume_->model.pipeline());
+}
 
 Box PreparedScan::crop() const { return volume_->crop; }
 Shape PreparedScan::resampled_shape() const { return volume_->input.image.shape; }
@@ -126,18 +123,14 @@ const std::vector<std::string>& Predictor::warnings() const { return window_->wa
 
 TensorPrediction predict_tensor(Predictor& predictor, const at::Tensor& scan,
                                 const Spacing& spacing, const Request& request) {
-  return segment(EngineAccess::window(predictor), predictor.prepare(as_image(scan, spacing)),
+  return segment(EngineAccess::window(predictor), predictor.prepare(to_image(scan, spacing)),
                  request);
 }
 
 at::Tensor predict_logits(Predictor& predictor, const at::Tensor& preprocessed,
                           const Request& request) {
-  const NetworkInput input{as_image(preprocessed, {1, 1, 1})};
-  const int64_t channels = predictor.model().network().input_channels;
-  if (input.image.channels != channels) {
-    throw InputError("the network takes " + std::to_string(channels) +
-                     " channels, but the tensor has " + std::to_string(input.image.channels));
-  }
+  const NetworkInput input{to_image(preprocessed, {1, 1, 1})};
+  check_network_input(predictor.model(), input.image);
   RunReport report;
   return with_typed_errors(
       [&] { return EngineAccess::window(predictor).logits(input, request, report); });

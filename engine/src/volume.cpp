@@ -5,10 +5,25 @@
 #include <cstdlib>
 #include <new>
 
+#include "tileseg/errors.h"
+
 namespace tileseg {
 
 std::string to_string(const Shape& shape) {
   return std::to_string(shape[0]) + "x" + std::to_string(shape[1]) + "x" + std::to_string(shape[2]);
+}
+
+int64_t value_count(const Shape& shape, int64_t channels) {
+  constexpr int64_t kMostValues = int64_t{1} << 48U;
+  int64_t count = 1;
+  for (const int64_t size : {channels, shape[0], shape[1], shape[2]}) {
+    if (size < 1 || size > kMostValues / count) {
+      throw InputError("an image cannot have " + std::to_string(channels) + " channels of " +
+                       to_string(shape) + " voxels");
+    }
+    count *= size;
+  }
+  return count;
 }
 
 std::shared_ptr<void> allocate_bytes(size_t count) {

@@ -8,6 +8,7 @@
 #include "input_folder.h"
 #include "manifest.h"
 #include "paths.h"
+#include "results/case_outputs.h"
 #include "scan_view.h"
 
 namespace tileseg {
@@ -27,7 +28,7 @@ void refuse_mistyped_ending(const BatchOptions& options) {
 }
 
 /// The one case whose channels the options list.
-Case listed_case(const BatchOptions& options, size_t channels) {
+Case single_case(const BatchOptions& options, size_t channels) {
   Case found{.name = case_name(options.input), .inputs = {options.input}};
   found.inputs.insert(found.inputs.end(), options.further_channels.begin(),
                       options.further_channels.end());
@@ -69,21 +70,30 @@ bool continues_in_place(const BatchOptions& options) {
   return options.continue_prediction && fs::equivalent(options.input, options.output, unreadable);
 }
 
-std::vector<Case> find_inputs(const ModelFolder& model, const BatchOptions& options) {
-  const fs::path& input = options.input;
-  if (!parse_image_name(model.file_ending)) {
-    throw OptionError("the model's file ending '" + model.file_ending + "' is none of " +
-                      known_endings());
+std::vector<Case> listed_cases(const std::vector<ListedCase>& listed) {
+  std::vector<Case> cases;
+  for (const auto& [inputs, output] : listed) {
+    if (inputs.empty()) throw OptionError("a case in the list has no files");
+    if (!output.empty() && !parse_image_name(output))
+      throw OptionError(output.string() + ": its ending is none of " + known_endings());
+    cases.push_back({.name = case_name(inputs.front()),
+                     .inputs = inputs,
+                     .output = output,
+                     .has_own_output = !output.empty()});
   }
-  if (options.further_channels.empty() && is_folder(input)) {
-    return cases_in_folder(input, model, continues_in_place(options));
+  return cases;
+}
+
+/// Unlike those of a folder or a manifest, listed cases may share a name if not a result.
+void refuse_shared_outputs(std::vector<Case>& cases) {
+  std::map<fs::path, Case*> writers;
+  for (Case& each : cases) {
+    const auto [first, is_new] = writers.try_emplace(real_path(each.beside_output(".npz")), &each);
+    if (is_new) continue;
+    each.problem = first->second->problem = first->second->inputs.front().string() + " and " +
+                                            each.inputs.front().string() +
+                                            " would write one result, " + each.output.string();
   }
-  if (options.further_channels.empty() && is_manifest(input)) {
-    std::vector<Case> cases = read_manifest(input, model);
-    refuse_shared_names(cases);
-    return cases;
-  }
-  return {listed_case(options, model.model.pipeline().channels.size())};
 }
 
 /// With .npz and .pkl, if the options ask for them.
@@ -120,7 +130,7 @@ std::set<fs::path> inputs_of(const std::vector<Case>& cases, const BatchOptions&
 /// a report that would replace one of either's files.
 void protect_files(std::vector<Case>& cases, const BatchOptions& options) {
   const std::set<fs::path> inputs = inputs_of(cases, options);
-  const fs::path report = options.report.empty() ? fs::path() : real_path(options.report);
+  const fs::path report = options.report.has_filename() ? real_path(options.report) : fs::path();
   bool report_clashes = inputs.contains(report);
   for (Case& each : cases) {
     for (const fs::path& file : outputs_of(each, options)) {
@@ -151,19 +161,50 @@ fs::path Case::beside_output(const std::string& ending) const {
 }
 
 fs::path Case::extra_file(const ExtraOutput& extra, const BatchOptions& options) const {
-  return writes_single_file(options) ? beside_output("_" + extra.kind + extra.ending)
-                                     : options.output / extra.kind / (name + extra.ending);
+  if (!has_own_output) return options.output / extra.kind / (name + extra.ending);
+  fs::path file = beside_output("");
+  if (is_slicer_segmentation(output)) file.replace_extension();
+  file += "_" + extra.kind + extra.ending;
+  return file;
 }
 
 bool writes_single_file(const BatchOptions& options) {
   return parse_image_name(options.output).has_value() && !is_folder(options.output);
 }
 
+std::vector<Case> find_inputs(const Dataset& dataset, const BatchOptions& options) {
+  const fs::path& input = options.input;
+  if (!parse_image_name(dataset.file_ending)) {
+    throw OptionError("the model's file ending '" + dataset.file_ending + "' is none of " +
+                      known_endings());
+  }
+  if (!options.cases.empty()) return listed_cases(options.cases);
+  if (options.further_channels.empty() && is_folder(input))
+    return cases_in_folder(input, dataset, continues_in_place(options));
+  if (options.further_channels.empty() && is_manifest(input)) {
+    std::vector<Case> cases = read_manifest(input, dataset.channel_names);
+    refuse_shared_names(cases);
+    return cases;
+  }
+  return {single_case(options, dataset.channel_names.size())};
+}
+
+std::vector<ListedCase> list_cases(const ModelFolder& model, const fs::path& input) {
+  std::vector<ListedCase> listed;
+  for (const Case& each : find_inputs(parse_dataset_json(model.dataset_json), {.input = input})) {
+    if (!each.problem.empty()) throw InputError(each.problem);
+    listed.push_back({each.inputs});
+  }
+  return listed;
+}
+
 std::vector<Case> find_cases(const ModelFolder& model, const BatchOptions& options,
                              const std::vector<ExtraOutput>& extras) {
   check_reorient(model.reader, options.reorient);
-  std::vector<Case> cases = find_inputs(model, options);
-  refuse_mistyped_ending(options);
+  Dataset dataset = parse_dataset_json(model.dataset_json);
+  dataset.file_ending = model.file_ending;
+  std::vector<Case> cases = find_inputs(dataset, options);
+  if (options.cases.empty()) refuse_mistyped_ending(options);
   const bool single_file = writes_single_file(options);
   if (single_file && cases.size() > 1) {
     throw OptionError(options.input.string() + " holds " + std::to_string(cases.size()) +
@@ -177,11 +218,14 @@ std::vector<Case> find_cases(const ModelFolder& model, const BatchOptions& optio
   }
   for (Case& each : cases) {
     const std::string file_name = each.name + model.file_ending;
-    each.output = single_file ? options.output : options.output / file_name;
+    if (!each.has_own_output)
+      each.output = single_file ? options.output : options.output / file_name;
+    each.has_own_output = each.has_own_output || single_file;
     each.previous_stage = previous_folder ? previous / file_name : previous;
     for (const ExtraOutput& extra : extras)
       each.extras[extra.kind] = each.extra_file(extra, options);
   }
+  if (!options.cases.empty()) refuse_shared_outputs(cases);
   protect_files(cases, options);
   std::vector<Case> part;
   for (size_t i = options.part; i < cases.size(); i += options.parts) part.push_back(cases[i]);

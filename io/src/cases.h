@@ -4,6 +4,7 @@
 #include <map>
 
 #include "tileseg/batch.h"
+#include "tileseg/dataset.h"
 
 namespace tileseg {
 
@@ -22,6 +23,7 @@ struct Case {
   std::map<std::string, std::filesystem::path> extras;  ///< By kind.
   std::string problem;                                  ///< If not empty, why the case cannot run.
   bool done = false;                                    ///< Its results exist and are to be kept.
+  bool has_own_output = false;  ///< The caller named it, so the extras lie beside it.
 
   /// The output with another ending, such as ".npz".
   std::filesystem::path beside_output(const std::string& ending) const;
@@ -30,6 +32,9 @@ struct Case {
 
 /// Whether the output names one file and not a folder.
 bool writes_single_file(const BatchOptions& options);
+
+/// All parts' cases, without outputs unless they are listed with them. Throws as find_cases does.
+std::vector<Case> find_inputs(const Dataset& dataset, const BatchOptions& options);
 
 /// This part's cases, in order of their names. Throws InputError if there is none in any part,
 /// and OptionError if the options do not fit the model or the input.

@@ -141,18 +141,18 @@ std::string case_name(const fs::path& input) {
   return stem.substr(0, stem.size() - (channel_number(stem) == 0 ? kSuffixLength : 0));
 }
 
-std::vector<Case> cases_in_folder(const fs::path& folder, const ModelFolder& model,
+std::vector<Case> cases_in_folder(const fs::path& folder, const Dataset& dataset,
                                   bool holds_results) {
-  const std::string ending = lower_case(model.file_ending);
+  const std::string ending = lower_case(dataset.file_ending);
   const auto format = parse_image_name(ending);
   std::vector<Entry> images = list_images(folder, format && is_picture(format->format));
   prefer_ending(images, ending);
   if (holds_results) drop_results(images, ending);
   if (images.empty()) {
     throw InputError(folder.string() + ": there are no images in it, such as case_0000" +
-                     model.file_ending + " or a DICOM series");
+                     dataset.file_ending + " or a DICOM series");
   }
-  return group_into_cases(images, model.model.pipeline().channels.size());
+  return group_into_cases(images, dataset.channel_names.size());
 }
 
 }  // namespace tileseg

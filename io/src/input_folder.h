@@ -13,7 +13,7 @@ std::string case_name(const std::filesystem::path& input);
 
 /// In order of their names, and without outputs. With `holds_results`, the files that an earlier
 /// run wrote into the folder are passed over. Throws InputError if there is no case.
-std::vector<Case> cases_in_folder(const std::filesystem::path& folder, const ModelFolder& model,
+std::vector<Case> cases_in_folder(const std::filesystem::path& folder, const Dataset& dataset,
                                   bool holds_results);
 
 }  // namespace tileseg

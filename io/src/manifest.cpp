@@ -309,9 +309,12 @@ class Manifest {
       }
     }
     if (!is_utf8(found.name)) found.problem = place + kNotUtf8;
-    if (const auto name = parse_image_name(found.name);
-        name && found.name.find('/') == std::string::npos)
+    if (found.name.starts_with('\'')) {
+      found.name.erase(0, 1);  // a spreadsheet's mark for text that is to stay as it is
+    } else if (const auto name = parse_image_name(found.name);
+               name && found.name.find('/') == std::string::npos) {
       found.name = name->stem;
+    }
     if (found.name.empty()) {
       found.name = found.inputs.front() == file_ ? "row " + std::to_string(row.number)
                                                  : case_name(found.inputs.front());

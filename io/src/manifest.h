@@ -13,9 +13,4 @@ bool is_manifest(const std::filesystem::path& file);
 std::vector<Case> read_manifest(const std::filesystem::path& file,
                                 const std::vector<std::string>& channel_names);
 
-inline std::vector<Case> read_manifest(const std::filesystem::path& file,
-                                       const ModelFolder& model) {
-  return read_manifest(file, parse_dataset_json(model.dataset_json).channel_names);
-}
-
 }  // namespace tileseg

@@ -102,14 +102,7 @@ void require_channels(const std::vector<View>& views, const fs::path& first_file
                          : ""));
 }
 
-}  // namespace
-
-Scan read_scan(const std::vector<fs::path>& files, ImageReader reader, int64_t channels,
-               const std::string& reorient) {
-  // A case that does not fit the model is refused before its voxels take time and memory.
-  read_scan_header(files, reader, reorient, channels);
-  std::vector<View> views = read_views(files, reader, reorient, Extent::kWhole);
-  require_channels(views, files.front(), channels);
+Scan stack_views(std::vector<View> views, const std::vector<fs::path>& files, int64_t channels) {
   Scan scan;
   for (size_t i = 0; i < views.size(); ++i) {
     if (channel_count(views) > channels) drop_opaque_alpha(views[i].image, files[i]);
@@ -129,6 +122,50 @@ Scan read_scan(const std::vector<fs::path>& files, ImageReader reader, int64_t c
       next = std::ranges::copy(std::exchange(view.image.voxels, {}), next).out;
   }
   return scan;
+}
+
+StoredImage stored_image(const PlacedVolume& volume) {
+  if (volume.voxels.size() != value_count(volume.shape, 1) ||
+      (volume.dimensions != 3 && (volume.dimensions != 2 || volume.shape[0] != 1))) {
+    throw InputError("a channel's voxels or dimensions do not fit its shape of " +
+                     to_string(volume.shape));
+  }
+  return {.layout = {volume.shape,
+                     {volume.dimensions, volume.spacing, volume.origin, volume.directions}},
+          .voxels = volume.voxels};
+}
+
+}  // namespace
+
+Scan read_scan(const std::vector<fs::path>& files, ImageReader reader, int64_t channels,
+               const std::string& reorient) {
+  // A case that does not fit the model is refused before its voxels take time and memory.
+  read_scan_header(files, reader, reorient, channels);
+  std::vector<View> views = read_views(files, reader, reorient, Extent::kWhole);
+  require_channels(views, files.front(), channels);
+  return stack_views(std::move(views), files, channels);
+}
+
+Scan make_scan(const std::vector<PlacedVolume>& channels, ImageReader reader,
+               const std::string& reorient) {
+  check_reorient(reader, reorient);
+  if (channels.empty()) throw InputError("a scan needs at least one channel");
+  std::vector<View> views;
+  std::vector<fs::path> names;
+  for (const PlacedVolume& channel : channels) {
+    names.emplace_back("channel " + std::to_string(names.size()));
+    views.push_back(view_of(stored_image(channel), names.back(), reader, reorient));
+    require_same_grid(names.back(), views.back(), names.front(), views.front().geometry);
+  }
+  return stack_views(std::move(views), names, std::ssize(channels));
+}
+
+LabelMap to_stored_axes(const LabelMap& labels, const ScanGeometry& geometry) {
+  if (labels.shape != geometry.to_reader.apply(geometry.stored.shape) ||
+      labels.voxels.size() != voxel_count(labels.shape)) {
+    throw InputError("the labels do not have the scan's shape");
+  }
+  return {geometry.stored.shape, geometry.to_reader.inverse().apply(labels.voxels, labels.shape)};
 }
 
 ScanHeader read_scan_header(const std::vector<fs::path>& files, ImageReader reader,
@@ -175,7 +212,7 @@ void prepare_result(StagedFiles& files, const fs::path& file, const Shape& shape
 void stage_labels(StagedFiles& files, const fs::path& file, const LabelMap& labels,
                   const ScanGeometry& geometry) {
   prepare_result(files, file, labels.shape, labels.voxels.size(), geometry);
-  const StoredLabels stored(geometry.to_reader.inverse().apply(labels.voxels, labels.shape));
+  const StoredLabels stored(to_stored_axes(labels, geometry).voxels);
   files.write(file, [&](const fs::path& staged) { write_image(staged, geometry.stored, stored); });
 }
 

@@ -114,7 +114,14 @@ void check_reorient(ImageReader reader, const std::string& reorient) {
 View read_view(const fs::path& file, ImageReader reader, const std::string& reorient,
                Extent extent) {
   const bool natural = reader == ImageReader::kNaturalImage2D;
-  View view{read_image(file, natural ? PngValues::kScikitImage : PngValues::kItk, extent), {}};
+  return view_of(read_image(file, natural ? PngValues::kScikitImage : PngValues::kItk, extent),
+                 file, reader, reorient);
+}
+
+View view_of(StoredImage image, const fs::path& file, ImageReader reader,
+             const std::string& reorient) {
+  const bool natural = reader == ImageReader::kNaturalImage2D;
+  View view{std::move(image), {}};
   // Only ITK heeds a TIFF's resolution.
   if ((natural || reader == ImageReader::kTiff3D) && is_tiff(file))
     view.image.layout.frame.spacing = {1, 1, 1};

@@ -15,6 +15,9 @@ struct View {
 /// `reorient` has passed check_reorient(). Throws InputError, naming the file.
 View read_view(const std::filesystem::path& file, ImageReader reader, const std::string& reorient,
                Extent extent);
+/// The same for what `file` holds.
+View view_of(StoredImage image, const std::filesystem::path& file, ImageReader reader,
+             const std::string& reorient);
 
 bool is_tiff(const std::filesystem::path& file);
 

@@ -30,6 +30,7 @@ std::string sha256_of(const ModelFiles& files, const std::filesystem::path& file
 }  // namespace
 
 std::vector<CheckpointHash> hash_checkpoints(const ModelFolder& model) {
+  if (model.path.empty()) return {};  // it was assembled in memory
   const ModelFiles files(model.path);
   std::vector<CheckpointHash> hashes;
   for (const std::string& fold : model.folds) {

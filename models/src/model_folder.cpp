@@ -15,16 +15,36 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::vector<int> mirror_axes(const Checkpoint& checkpoint, size_t dimensions) {
-  std::vector<int> axes;
-  for (const int axis : checkpoint.mirror_axes()) {
+/// `source` is where the mirror axes come from.
+Pipeline pipeline_of(const Configuration& configuration, const Dataset& dataset,
+                     const std::vector<int>& mirror_axes, const std::string& source) {
+  Pipeline pipeline = configuration.pipeline(dataset.channel_names.size());
+  const size_t dimensions = configuration.dimensions();
+  for (const int axis : mirror_axes) {
     if (axis < 0 || std::cmp_greater_equal(axis, dimensions)) {
-      checkpoint.fail("it allows mirroring along axis " + std::to_string(axis) +
-                      " of a patch with " + std::to_string(dimensions) + " axes");
+      throw ModelError(source + ": it allows mirroring along axis " + std::to_string(axis) +
+                       " of a patch with " + std::to_string(dimensions) + " axes");
     }
-    axes.push_back(axis + static_cast<int>(3 - dimensions));
+    pipeline.mirror_axes.push_back(axis + static_cast<int>(3 - dimensions));
   }
-  return axes;
+  pipeline.region_labels = dataset.region_labels;
+  if (configuration.find("previous_stage"))
+    pipeline.previous_stage_labels = dataset.foreground_labels;
+  return pipeline;
+}
+
+std::string previous_stage_of(const Configuration& configuration) {
+  const auto name = configuration.find("previous_stage");
+  return name ? name->text() : "";
+}
+
+void warn_of_label_gaps(const Dataset& dataset, std::vector<std::string>& warnings) {
+  if (dataset.region_labels.empty() &&
+      dataset.foreground_labels.back() != dataset.foreground_labels.size()) {
+    warnings.emplace_back(
+        "the labels in dataset.json are not consecutive; as in nnU-Net, results hold each class's "
+        "position among them, not its value");
+  }
 }
 
 /// What the built-in layers stand in for.
@@ -90,11 +110,8 @@ ModelFolder load_located(const ModelFiles& files, const fs::path& folder,
   const Checkpoint first = open(folds.front());
   const Configuration configuration(plans, first.configuration());
 
-  Pipeline pipeline = configuration.pipeline(dataset.channel_names.size());
-  pipeline.mirror_axes = mirror_axes(first, configuration.dimensions());
-  pipeline.region_labels = dataset.region_labels;
-  const auto previous_stage = configuration.find("previous_stage");
-  if (previous_stage) pipeline.previous_stage_labels = dataset.foreground_labels;
+  const Pipeline pipeline = pipeline_of(configuration, dataset, first.mirror_axes(),
+                                        folder / ("fold_" + folds.front()) / options.checkpoint);
 
   const auto of_layers = [&] {
     Architecture architecture = built_in_architecture(configuration);
@@ -124,7 +141,7 @@ ModelFolder load_located(const ModelFiles& files, const fs::path& folder,
                      .configuration = first.configuration(),
                      .trainer = first.trainer(),
                      .folds = folds,
-                     .previous_stage = previous_stage ? previous_stage->text() : "",
+                     .previous_stage = previous_stage_of(configuration),
                      .plans_json = plans_text,
                      .dataset_json = dataset_text,
                      .path = spelled_out(folder),
@@ -133,12 +150,7 @@ ModelFolder load_located(const ModelFiles& files, const fs::path& folder,
   if (options.networks.empty()) {
     loaded.warnings = warnings_about_code(first, network_class(configuration));
   }
-  if (dataset.region_labels.empty() &&
-      dataset.foreground_labels.back() != dataset.foreground_labels.size()) {
-    loaded.warnings.emplace_back(
-        "the labels in dataset.json are not consecutive; as in nnU-Net, results hold each class's "
-        "position among them, not its value");
-  }
+  warn_of_label_gaps(dataset, loaded.warnings);
   return loaded;
 }
 
@@ -165,6 +177,25 @@ ModelFolder load_model_folder(const fs::path& folder, const LoadOptions& options
   const ModelFiles files(folder);
   const ModelLocation location = locate_model(files, folder, options);
   return load_located(files, location.folder, location.options);
+}
+
+ModelFolder assemble_model(const ModelDescription& description,
+                           std::vector<std::shared_ptr<const Module>> modules) {
+  const Field plans = Field::parse(description.plans_json, "plans.json");
+  const Dataset dataset = parse_dataset_json(description.dataset_json);
+  const Configuration configuration(plans, description.configuration);
+  ModelFolder assembled{
+      .model = Model(pipeline_of(configuration, dataset, description.mirror_axes, "the model"),
+                     configuration.patch(), dataset.output_channels(), std::move(modules)),
+      .reader = parse_image_reader(plans),
+      .file_ending = dataset.file_ending,
+      .configuration = description.configuration,
+      .trainer = description.trainer,
+      .previous_stage = previous_stage_of(configuration),
+      .plans_json = description.plans_json,
+      .dataset_json = description.dataset_json};
+  warn_of_label_gaps(dataset, assembled.warnings);
+  return assembled;
 }
 
 ModelFolder load_previous_stage(const ModelFolder& cascade, const LoadOptions& options) {

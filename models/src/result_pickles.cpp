@@ -87,8 +87,8 @@ std::vector<KeepLargestStep> read_postprocessing_steps(const std::filesystem::pa
   throw ModelError(file.string() + ": " + error.what());
 }
 
-CaseProperties read_case_properties(const std::filesystem::path& file) try {
-  CaseProperties properties{.pickle = read_pickle_bytes(file)};
+CaseProperties parse_case_properties(std::string pickle_bytes) try {
+  CaseProperties properties{.pickle = std::move(pickle_bytes)};
   const Pickle pickle(properties.pickle);
   properties.spacing = finite_numbers(pickle.root(), "spacing", 3);
   const PickleValue* reader = pickle.root().find("sitk_stuff");
@@ -112,6 +112,12 @@ CaseProperties read_case_properties(const std::filesystem::path& file) try {
   }
   return properties;
 } catch (const ModelError& error) {
+  throw InputError(error.what());
+}
+
+CaseProperties read_case_properties(const std::filesystem::path& file) try {
+  return parse_case_properties(read_pickle_bytes(file));
+} catch (const Error& error) {
   throw InputError(file.string() + ": " + error.what());
 }
 

@@ -176,13 +176,14 @@ TEST_F(CommandLine, ContinuesAfterASignalWithTheSameBytes) {
   ASSERT_EQ(run(predict(flags)), 0) << errors();
   fs::rename(folder_ / "out", folder_ / "unbroken");
 
-  for (const auto& [signal, after] : {std::pair{SIGINT, "10.nii.gz"}, {SIGKILL, "15.nii.gz"}}) {
+  for (const auto& [signal, after] :
+       {std::pair{SIGINT, "10.nii.gz"}, {SIGTERM, "13.nii.gz"}, {SIGKILL, "16.nii.gz"}}) {
     const pid_t child = start(predict(flags));
     while (!fs::exists(folder_ / "out" / after) && waitpid(child, nullptr, WNOHANG) == 0)
       std::this_thread::sleep_for(std::chrono::milliseconds(1));
     kill(child, signal);
     ASSERT_EQ(wait_for(child), 128 + signal) << errors();
-    EXPECT_EQ(printed().find(" stopped;") != std::string::npos, signal == SIGINT);
+    EXPECT_EQ(printed().find(" stopped;") != std::string::npos, signal != SIGKILL);
     EXPECT_FALSE(fs::exists(folder_ / "out/scan.nii.gz"));
   }
   ASSERT_EQ(run(predict(flags)), 0) << errors();

@@ -40,7 +40,7 @@ double largest_difference(const A& a, const B& b) {
 
 template <class A, class B>
 double share_that_differs(const A& a, const B& b) {
-  if (a.size() != b.size() || a.empty()) return 1;
+  if (std::ssize(a) != std::ssize(b) || a.empty()) return 1;
   double count = 0;
   for (int64_t i = 0; i < std::ssize(a); ++i) count += a[i] != b[i] ? 1 : 0;
   return count / static_cast<double>(a.size());

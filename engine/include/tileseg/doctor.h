@@ -7,6 +7,7 @@
 #include "tileseg/options.h"
 
 namespace tileseg {
+#pragma GCC visibility push(default)
 
 /// One backend, compared with ATen on the CPU on small built-in networks.
 struct BackendCheck {
@@ -26,4 +27,5 @@ struct Diagnosis {
 /// Takes about a second, and a few more for each GPU.
 Diagnosis diagnose();
 
+#pragma GCC visibility pop
 }  // namespace tileseg

@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 namespace tileseg {
+#pragma GCC visibility push(default)
 
 class Error : public std::runtime_error {
  public:
@@ -52,4 +53,5 @@ class Cancelled : public Error {
   Cancelled() : Error("cancelled") {}
 };
 
+#pragma GCC visibility pop
 }  // namespace tileseg

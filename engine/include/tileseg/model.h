@@ -9,6 +9,7 @@
 #include "tileseg/network.h"
 
 namespace tileseg {
+#pragma GCC visibility push(default)
 
 struct Normalization {
   enum class Scheme : uint8_t { kNone, kZScore, kCt, kRescaleTo01, kRgbTo01 };
@@ -104,4 +105,5 @@ class Model {
   std::shared_ptr<const Parts> parts_;
 };
 
+#pragma GCC visibility pop
 }  // namespace tileseg

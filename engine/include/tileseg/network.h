@@ -7,6 +7,7 @@
 #include "tileseg/volume.h"
 
 namespace tileseg {
+#pragma GCC visibility push(default)
 
 enum class LayerKind : uint8_t {
   /// Pads each axis with (kernel - 1) / 2 zeros. Weight: (out, in, kernel...). Optional bias.
@@ -65,4 +66,5 @@ struct ValueShape {
 /// The shape of every value for one patch. Throws ModelError if the layers do not fit together.
 std::vector<ValueShape> infer_shapes(const Network& network);
 
+#pragma GCC visibility pop
 }  // namespace tileseg

@@ -7,6 +7,7 @@
 #include <vector>
 
 namespace tileseg {
+#pragma GCC visibility push(default)
 
 struct Device {
   enum class Type : uint8_t { kCpu, kCuda };
@@ -67,9 +68,12 @@ struct PredictorOptions {
   Precision precision = Precision::kAuto;
   /// For all that the process holds on a GPU, in bytes; 0 for none.
   int64_t device_memory_limit = 0;
+  /// Where tiles overlap, weight their centres more; else all voxels count alike.
+  bool gaussian = true;
 
   /// Throws OptionError, or ComputeError if the device is absent.
   void check() const;
 };
 
+#pragma GCC visibility pop
 }  // namespace tileseg

@@ -12,8 +12,11 @@
 
 namespace tileseg {
 
+struct EngineAccess;
 struct PreparedVolume;
 class SlidingWindow;
+
+#pragma GCC visibility push(default)
 
 /// A scan transposed, cropped, normalised and resampled for one model. Preparing needs no
 /// Predictor, so it can run on another thread while one is busy.
@@ -23,10 +26,18 @@ class PreparedScan {
   /// changed or kept. Throws InputError.
   PreparedScan(const Model& model, const Image& scan, const LabelMap* previous_stage = nullptr);
 
+  /// For what was preprocessed elsewhere, from `crop` of a scan with this shape and spacing.
+  /// `input` is as network_input() gives it, and is shared. Throws InputError.
+  static PreparedScan from_network_input(const Model& model, const Image& input,
+                                         const Shape& scan_shape, const Spacing& scan_spacing,
+                                         const Box& crop);
+
   /// The scan's nonzero region, along the model's (transposed) axes.
   Box crop() const;
   /// The grid that the network sees.
   Shape resampled_shape() const;
+  /// A copy of what the network sees, with a cascade's one-hot channels.
+  Image network_input() const;
 
  private:
   friend struct EngineAccess;
@@ -125,4 +136,5 @@ class Predictor {
 Prediction predict_together(std::span<Predictor* const> replicas, const PreparedScan& scan,
                             const Request& request = {});
 
+#pragma GCC visibility pop
 }  // namespace tileseg

@@ -9,6 +9,7 @@
 #include "tileseg/predictor.h"
 
 namespace tileseg {
+#pragma GCC visibility push(default)
 
 /// One fold of a network that is code. It runs in the precision that it was made in.
 class Module {
@@ -19,9 +20,20 @@ class Module {
   virtual ~Module() = default;
   /// For messages.
   virtual std::string name() const = 0;
-  /// A complete copy on `device`, which shares nothing mutable with another. Throws ModelError.
+  /// For one predictor: a complete copy on `device`. Throws ModelError.
   virtual Forward load(at::Device device) const = 0;
 };
+
+/// A live network that stays its owner's. `forward` runs on `device`, outside InferenceMode and
+/// without gradients, so whatever it caches can serve in training. Unlike other modules, it is
+/// shared by all predictors of its model. torch_module.h does this for a torch::nn module.
+std::shared_ptr<const Module> borrow_network(Module::Forward forward, at::Device device);
+
+/// From (channel, z, y, x). Shares the memory if it is contiguous fp32 on the host. Throws
+/// InputError.
+Image to_image(const at::Tensor& scan, const Spacing& spacing);
+/// int16 (z, y, x), sharing the labels' memory.
+at::Tensor to_tensor(LabelMap labels);
 
 struct TensorPrediction {
   at::Tensor labels;         ///< int16 (z, y, x).
@@ -40,4 +52,5 @@ TensorPrediction predict_tensor(Predictor& predictor, const at::Tensor& scan,
 at::Tensor predict_logits(Predictor& predictor, const at::Tensor& preprocessed,
                           const Request& request = {});
 
+#pragma GCC visibility pop
 }  // namespace tileseg

@@ -7,9 +7,11 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <type_traits>
 #include <utility>
 
 namespace tileseg {
+#pragma GCC visibility push(default)
 
 using Shape = std::array<int64_t, 3>;
 /// Distance between voxels along each axis, in the unit of the model's plans (usually mm).
@@ -67,9 +69,28 @@ struct Image {
   Buffer<float> voxels;
 };
 
+/// channels x voxels. Throws InputError unless each size is at least 1 and the count fits.
+int64_t value_count(const Shape& shape, int64_t channels);
+
+/// From `channels` volumes that follow each other in memory. Floats are not copied, and must
+/// outlive the image; tileseg never changes them. Throws InputError.
+template <class T>
+Image make_image(const T* voxels, const Shape& shape, const Spacing& spacing,
+                 int64_t channels = 1) {
+  const int64_t count = value_count(shape, channels);
+  if constexpr (std::is_same_v<T, float>) {
+    return {channels, shape, spacing, Buffer<float>(std::span(const_cast<float*>(voxels), count))};
+  } else {
+    Buffer<float> values(count);
+    for (int64_t i = 0; i < count; ++i) values[i] = static_cast<float>(voxels[i]);
+    return {channels, shape, spacing, values};
+  }
+}
+
 struct LabelMap {
   Shape shape{};
   Buffer<uint16_t> voxels;
 };
 
+#pragma GCC visibility pop
 }  // namespace tileseg

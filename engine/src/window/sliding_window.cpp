@@ -105,7 +105,7 @@ int64_t SlidingWindow::working_bytes() const {
 
 Estimate SlidingWindow::estimate(const PreparedVolume& scan) const {
   const Network& network = model_.network();
-  const TileGrid grid(scan.input.image.shape, network.patch, options_.step_size);
+  const TileGrid grid(scan.input.image.shape, network.patch, options_);
   // The sums count even for a GPU, which may fall back to the host.
   const int64_t class_bytes = model_.output_channels() * kFloatBytes;
   const int64_t sweeping = ring_bytes(grid) + 2 * grid.image[1] * grid.image[2] * class_bytes +
@@ -230,7 +230,7 @@ TensorPrediction SlidingWindow::segment(const PreparedVolume& scan, const Reques
 TensorPrediction SlidingWindow::segment_streaming(const PreparedVolume& scan,
                                                   const FoldGroups& groups,
                                                   const Request& request) {
-  const TileGrid grid(scan.input.image.shape, model_.network().patch, options_.step_size);
+  const TileGrid grid(scan.input.image.shape, model_.network().patch, options_);
   const Request labels_only;
   const size_t folds_apart = groups.size() > 1 ? groups.size() : 0;
   const int64_t bytes =
@@ -266,7 +266,7 @@ at::Tensor SlidingWindow::logits_of(const std::vector<size_t>& folds, const Netw
                                     const Request& request, RunReport& report) {
   const Shape& shape = input.image.shape;
   const int64_t classes = model_.output_channels();
-  const TileGrid grid(shape, model_.network().patch, options_.step_size);
+  const TileGrid grid(shape, model_.network().patch, options_);
   const int64_t bytes = ring_bytes(grid) + classes * voxel_count(shape) * kFloatBytes;
   at::Tensor result;
   report = run_placed(input, grid, bytes, [&](at::Device device) {

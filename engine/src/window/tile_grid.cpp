@@ -20,7 +20,7 @@ std::vector<double> gaussian(int64_t patch) {
 
 }  // namespace
 
-AxisTiles tile_axis(int64_t size, int64_t patch, double step_size) {
+AxisTiles tile_axis(int64_t size, int64_t patch, double step_size, bool weighted) {
   AxisTiles tiles;
   tiles.padded_size = std::max(size, patch);
   tiles.padding = (tiles.padded_size - size) / 2;
@@ -36,7 +36,7 @@ AxisTiles tile_axis(int64_t size, int64_t patch, double step_size) {
         static_cast<int64_t>(std::nearbyint(travel / steps * static_cast<double>(i))));
   }
 
-  const std::vector<double> bell = gaussian(patch);
+  const std::vector<double> bell = weighted ? gaussian(patch) : std::vector<double>(patch, 1);
   std::vector<double> total(tiles.padded_size);
   for (const int64_t start : tiles.starts) {
     for (int64_t i = 0; i < patch; ++i) total[start + i] += bell[i];
@@ -48,9 +48,11 @@ AxisTiles tile_axis(int64_t size, int64_t patch, double step_size) {
   return tiles;
 }
 
-TileGrid::TileGrid(const Shape& image_shape, const Shape& patch_shape, double step_size)
+TileGrid::TileGrid(const Shape& image_shape, const Shape& patch_shape,
+                   const PredictorOptions& options)
     : image(image_shape), patch(patch_shape) {
-  for (int axis = 0; axis < 3; ++axis) axes[axis] = tile_axis(image[axis], patch[axis], step_size);
+  for (int axis = 0; axis < 3; ++axis)
+    axes[axis] = tile_axis(image[axis], patch[axis], options.step_size, options.gaussian);
 }
 
 int64_t TileGrid::tile_count() const {

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "tileseg/options.h"
 #include "tileseg/volume.h"
 
 namespace tileseg {
@@ -20,10 +21,11 @@ struct AxisTiles {
   std::vector<std::vector<float>> weights;
 };
 
-AxisTiles tile_axis(int64_t size, int64_t patch, double step_size);
+/// Unless `weighted`, a constant takes the Gaussian's place.
+AxisTiles tile_axis(int64_t size, int64_t patch, double step_size, bool weighted = true);
 
 struct TileGrid {
-  TileGrid(const Shape& image_shape, const Shape& patch_shape, double step_size);
+  TileGrid(const Shape& image_shape, const Shape& patch_shape, const PredictorOptions& options);
 
   int64_t tile_count() const;
 

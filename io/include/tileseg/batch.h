@@ -10,6 +10,18 @@
 #include "tileseg/model_set.h"
 
 namespace tileseg {
+#pragma GCC visibility push(default)
+
+/// A case that the caller names.
+struct ListedCase {
+  std::vector<std::filesystem::path> inputs;  ///< By channel.
+  /// The mask, beside which its other results lie. If empty, all go to the output folder.
+  std::filesystem::path output;
+};
+
+/// The cases of a folder or a manifest, in order of their names and without outputs. Throws
+/// InputError, also if a single one's files are unclear.
+std::vector<ListedCase> list_cases(const ModelFolder& model, const std::filesystem::path& input);
 
 struct BatchOptions {
   /// A folder of `case_0000.nii.gz`, `case_0001.nii.gz`..., a manifest, or one scan.
@@ -34,7 +46,8 @@ struct BatchOptions {
   std::filesystem::path postprocessing;
   /// Instead, apply Postprocessing::keep_largest.
   bool keep_largest = false;
-  /// If not empty, the JSON file that records the run, also one that was stopped.
+  /// If not empty, the JSON file that records the run, also one that was stopped. With a slash at
+  /// its end, a folder in which each part and each attempt gets a file of its own.
   std::filesystem::path report;
   /// Skip the cases whose results exist.
   bool continue_prediction = false;
@@ -47,6 +60,8 @@ struct BatchOptions {
   /// For the whole process, in bytes; 0 stands for that of available_resources(). Fewer cases
   /// overlap if that keeps within it, and a case that cannot fit fails before the network runs.
   int64_t memory_limit = 0;
+  /// In place of `input`. These cases keep their order.
+  std::vector<ListedCase> cases;
 
   /// Throws OptionError.
   void check() const;
@@ -128,4 +143,5 @@ struct BatchCallbacks {
 std::vector<CaseResult> predict_batch(ModelSet& models, const BatchOptions& options,
                                       const BatchCallbacks& callbacks = {});
 
+#pragma GCC visibility pop
 }  // namespace tileseg

@@ -9,6 +9,7 @@
 #include "tileseg/predictor.h"
 
 namespace tileseg {
+#pragma GCC visibility push(default)
 
 /// One model, or several whose probabilities are averaged. One batch at a time.
 class ModelSet {
@@ -31,6 +32,8 @@ class ModelSet {
                     std::vector<Device> devices = {});
   explicit ModelSet(const ModelFolder& model, const PredictorOptions& options = {})
       : ModelSet(std::vector<Member>{{model}}, options) {}
+  ModelSet(ModelSet&&) = default;
+  ModelSet& operator=(ModelSet&&) = default;
 
   /// In the order in which they run.
   const std::vector<Stage>& stages() const { return stages_; }
@@ -58,4 +61,5 @@ class ModelSet {
   std::vector<std::string> warnings_;
 };
 
+#pragma GCC visibility pop
 }  // namespace tileseg

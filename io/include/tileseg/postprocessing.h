@@ -9,6 +9,7 @@
 #include "tileseg/volume.h"
 
 namespace tileseg {
+#pragma GCC visibility push(default)
 
 /// Voxels are connected through faces, edges and corners, and pieces that tie for the largest all
 /// stay. Immutable, and safe to share between threads.
@@ -33,4 +34,5 @@ class Postprocessing {
   bool each_label_ = false;
 };
 
+#pragma GCC visibility pop
 }  // namespace tileseg

@@ -6,6 +6,7 @@
 #include <string>
 
 namespace tileseg {
+#pragma GCC visibility push(default)
 
 struct Resources {
   int cores = 1;             ///< Within its CPU affinity and its cgroups' quotas.
@@ -18,4 +19,5 @@ Resources available_resources(const std::filesystem::path& root = "/");
 /// Such as "1.25 GB", rounded up.
 std::string gigabytes(int64_t bytes);
 
+#pragma GCC visibility pop
 }  // namespace tileseg

@@ -13,6 +13,7 @@
 #include "tileseg/dataset.h"
 
 namespace tileseg {
+#pragma GCC visibility push(default)
 
 struct PostprocessOptions {
   std::filesystem::path input;   ///< A folder of masks, or one mask.
@@ -91,4 +92,5 @@ struct Evaluation {
 /// Writes nnU-Net's summary.json, of the cases that did not fail, unless it is stopped.
 Evaluation evaluate_masks(const EvaluateOptions& options, const BatchCallbacks& callbacks = {});
 
+#pragma GCC visibility pop
 }  // namespace tileseg

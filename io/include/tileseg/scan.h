@@ -7,11 +7,14 @@
 #include <vector>
 
 #include "tileseg/model_folder.h"
+#include "tileseg/result_pickles.h"
 
 namespace tileseg {
 
 /// Where a scan's voxels lie in its file and in the world. Opaque; it is for writing results.
 struct ScanGeometry;
+
+#pragma GCC visibility push(default)
 
 struct Scan {
   Image image;  ///< Along the reader's axes, so reoriented if the reader or caller asks.
@@ -26,6 +29,30 @@ struct Scan {
 Scan read_scan(const std::vector<std::filesystem::path>& files, ImageReader reader,
                int64_t channels, const std::string& reorient = {});
 
+/// One channel in memory, placed as ITK places it: axes in the order x, y, z, and an LPS world.
+struct PlacedVolume {
+  Shape shape{};  ///< z, y, x, as are the voxels.
+  Buffer<float> voxels;
+  int dimensions = 3;  ///< Or 2, with one plane.
+  std::array<double, 3> spacing{1, 1, 1};
+  std::array<double, 3> origin{};
+  /// One unit vector for each axis.
+  std::array<std::array<double, 3>, 3> directions{{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}};
+};
+
+/// What read_scan gives for files that hold these channels. The scan takes the voxels over, and
+/// may change them.
+Scan make_scan(const std::vector<PlacedVolume>& channels, ImageReader reader,
+               const std::string& reorient = {});
+
+/// From the reader's axes back to the scan's own. Throws InputError for labels of another shape.
+LabelMap to_stored_axes(const LabelMap& labels, const ScanGeometry& geometry);
+
+/// The geometry that one of nnU-Net's readers recorded, for writing labels of this shape. Throws
+/// InputError.
+std::shared_ptr<const ScanGeometry> geometry_from_properties(const CaseProperties& properties,
+                                                             const Shape& shape);
+
 /// A label map that lies on the grid of `scan`, such as a cascade's earlier result. Throws
 /// InputError.
 LabelMap read_labels(const std::filesystem::path& file, const Scan& scan);
@@ -35,4 +62,5 @@ LabelMap read_labels(const std::filesystem::path& file, const Scan& scan);
 void write_labels(const std::filesystem::path& file, const LabelMap& labels,
                   const ScanGeometry& geometry);
 
+#pragma GCC visibility pop
 }  // namespace tileseg

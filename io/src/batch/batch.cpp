@@ -101,7 +101,10 @@ std::vector<CaseResult> run_pipeline(const std::vector<Case>& cases, const Batch
 }  // namespace
 
 void BatchOptions::check() const {
-  if (input.empty() || output.empty()) throw OptionError("the input and the output must be named");
+  if ((input.empty() && cases.empty()) || output.empty())
+    throw OptionError("the input and the output must be named");
+  if (!input.empty() && !cases.empty())
+    throw OptionError("a batch takes either an input or a list of cases");
   if (parts < 1 || part < 0 || part >= parts) {
     throw OptionError("parts count from 0, so there is no part " + std::to_string(part) + " of " +
                       std::to_string(parts));

@@ -176,8 +176,8 @@ void CaseRun::predict() {
         run_stages(replicas);
       } catch (const DeviceError& error) {
         if (replicas.size() > 1) {
-          result_.warnings.push_back(
-              files_.name + " could not be split between the devices: " + error.what());
+          result_.warnings.push_back(files_.name +
+                                     " could not be split between the devices: " + error.what());
         }
         throw;
       }

@@ -53,10 +53,12 @@ void set_up_output_folder(const ModelFolder& model, const BatchOptions& options,
   const bool single_file = writes_single_file(options);
   const fs::path folder = single_file ? options.output.parent_path() : options.output;
   prepare_folder(folder);
-  std::vector<fs::path> masks;
-  masks.reserve(cases.size());
-  for (const Case& each : cases) masks.push_back(each.output);
-  remove_abandoned_staging(folder, masks);
+  std::map<fs::path, std::vector<fs::path>> masks_by_folder;
+  for (const Case& each : cases) masks_by_folder[each.output.parent_path()].push_back(each.output);
+  for (const auto& [place, masks] : masks_by_folder) {
+    prepare_folder(place);
+    remove_abandoned_staging(place, masks);
+  }
   if (single_file) return;
   for (const ExtraOutput& extra : extras) prepare_folder(folder / extra.kind);
   write_text_file(folder / kArguments, arguments_json(options));

@@ -5,8 +5,8 @@
 
 namespace tileseg {
 
-/// Throws OptionError if the folder has a dataset.json or plans.json that is not the model's, unless
-/// an earlier prediction put it there.
+/// Throws OptionError if the folder has a dataset.json or plans.json that is not the model's,
+/// unless an earlier prediction put it there.
 void check_output_folder(const ModelFolder& model, const BatchOptions& options);
 
 /// Makes the folders, shows that they can be written, and writes those files. Throws OutputError.

@@ -24,25 +24,12 @@ const char* name_of(MemoryPolicy policy) {
   return name_of(policy, std::array{"auto", "device", "host"});
 }
 
-/// Bytes of a name that are no UTF-8 become U+FFFD.
-std::string text_of(const Json& json, int indent, bool ascii) {
-  return json.dump(indent, ' ', ascii, Json::error_handler_t::replace);
-}
-
 Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
 Json device_names(const std::vector<Device>& devices) {
   Json names = Json::array();
   for (const Device& device : devices) names.push_back(to_string(device));
   return names;
-}
-
-std::string utc_text(std::chrono::system_clock::time_point time) {
-  const std::time_t seconds = std::chrono::system_clock::to_time_t(time);
-  std::tm parts{};
-  std::array<char, 32> text{};
-  return {text.data(),
-          std::strftime(text.data(), text.size(), "%FT%TZ", gmtime_r(&seconds, &parts))};
 }
 
 Json settings_json(const ModelSet& models, const BatchOptions& options, int64_t memory_limit) {
@@ -55,6 +42,7 @@ Json settings_json(const ModelSet& models, const BatchOptions& options, int64_t 
           {"reorient", or_null(options.reorient)},
           {"step_size", predictor.step_size},
           {"mirror", predictor.mirror},
+          {"gaussian", predictor.gaussian},
           {"postprocessing", or_null(options.postprocessing)},
           {"keep_largest", options.keep_largest},
           {"save_probabilities", options.save_probabilities},
@@ -117,11 +105,36 @@ Json case_json(const CaseResult& result) {
           {"uncertainty", uncertainty}};
 }
 
+fs::path report_file(const BatchOptions& options) {
+  const fs::path given = real_path(options.report).parent_path();
+  if (options.report.has_filename()) return given;
+  const std::string part =
+      "part-" + std::to_string(options.part) + "-of-" + std::to_string(options.parts);
+  fs::path file = given / (part + ".json");
+  for (int attempt = 2; is_present(file); ++attempt)
+    file = given / (part + "." + std::to_string(attempt) + ".json");
+  return file;
+}
+
 }  // namespace
 
+std::string text_of(const Json& json, int indent, bool ascii) {
+  return json.dump(indent, ' ', ascii, Json::error_handler_t::replace);
+}
+
+std::string utc_text(std::chrono::system_clock::time_point time) {
+  const std::time_t seconds = std::chrono::system_clock::to_time_t(time);
+  std::tm parts{};
+  std::array<char, 32> text{};
+  return {text.data(),
+          std::strftime(text.data(), text.size(), "%FT%TZ", gmtime_r(&seconds, &parts))};
+}
+
 std::string arguments_json(const BatchOptions& options) {
+  Json source = options.cases.empty() ? Json(options.input) : Json::array();
+  for (const ListedCase& each : options.cases) source.push_back(each.inputs);
   return text_of({{"folder_with_segs_from_prev_stage", or_null(options.previous_stage)},
-                  {"list_of_lists_or_source_folder", options.input},
+                  {"list_of_lists_or_source_folder", source},
                   {"num_parts", options.parts},
                   {"num_processes_preprocessing", options.readers},
                   {"num_processes_segmentation_export", options.writers},
@@ -133,8 +146,8 @@ std::string arguments_json(const BatchOptions& options) {
 }
 
 RunRecord::RunRecord(const ModelSet& models, const BatchOptions& options)
-    : models_(models), options_(options), file_(real_path(options.report).parent_path()) {
-  const fs::path report = real_path(options.report);
+    : models_(models), options_(options), file_(report_file(options)) {
+  const fs::path report = real_path(file_);
   const auto refuse_if_at = [&](const fs::path& file) {
     if (real_path(file) == report) {
       throw OptionError(
@@ -142,7 +155,7 @@ RunRecord::RunRecord(const ModelSet& models, const BatchOptions& options)
           " is a file of the model or the results; choose another name for the report");
     }
   };
-  if (!options.report.has_filename() || (is_present(options.report) && !is_file(options.report)))
+  if (is_present(file_) && !is_file(file_))
     throw OptionError(options.report.string() + ": the report must be an ordinary file");
   for (const ModelSet::Stage& stage : models.stages()) {
     for (const CheckpointHash& hash : hashes_.emplace_back(hash_checkpoints(stage.folder)))
@@ -167,6 +180,7 @@ void RunRecord::write(const std::vector<CaseResult>& results, int64_t memory_lim
       {"tileseg_version", TILESEG_VERSION},
       {"started", utc_text(start_)},
       {"seconds", std::chrono::duration<double>(std::chrono::system_clock::now() - start_).count()},
+      {"working_directory", working_directory_},
       {"settings", settings_json(models_, options_, memory_limit)},
       {"models", Json::array()},
       {"warnings", models_.warnings()},

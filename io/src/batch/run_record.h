@@ -2,10 +2,17 @@
 #pragma once
 
 #include <chrono>
+#include <nlohmann/json_fwd.hpp>
 
 #include "tileseg/batch.h"
 
 namespace tileseg {
+
+/// Bytes of a name that are no UTF-8 become U+FFFD.
+std::string text_of(const nlohmann::ordered_json& json, int indent, bool ascii);
+
+/// Such as "2026-01-31T12:00:00Z".
+std::string utc_text(std::chrono::system_clock::time_point time);
 
 /// What nnU-Net leaves beside its results as predict_from_raw_data_args.json, with its keys.
 std::string arguments_json(const BatchOptions& options);
@@ -23,6 +30,7 @@ class RunRecord {
   const ModelSet& models_;
   const BatchOptions& options_;
   std::filesystem::path file_;  ///< Behind any links, which are not to be replaced.
+  std::filesystem::path working_directory_ = std::filesystem::current_path();
   std::chrono::system_clock::time_point start_ = std::chrono::system_clock::now();
   std::vector<std::vector<CheckpointHash>> hashes_;  ///< By stage.
 };

@@ -101,4 +101,10 @@ ScanGeometry recorded_geometry(const CaseProperties& properties, const Shape& sh
   return geometry;
 }
 
+std::shared_ptr<const ScanGeometry> geometry_from_properties(const CaseProperties& properties,
+                                                             const Shape& shape) {
+  if (properties.spacing.size() != 3) throw InputError("the properties need three spacings");
+  return std::make_shared<ScanGeometry>(recorded_geometry(properties, shape));
+}
+
 }  // namespace tileseg

@@ -10,6 +10,7 @@
 #include "tileseg/model_folder.h"
 
 namespace tileseg {
+#pragma GCC visibility push(default)
 
 /// A class, which has one label value, or a region, which is a union of some.
 struct Structure {
@@ -63,4 +64,5 @@ DatasetFile read_dataset_json(const std::filesystem::path& file);
 /// The reader that a plans.json names. A label manager that is not built in is refused.
 ImageReader read_plans_reader(const std::filesystem::path& file);
 
+#pragma GCC visibility pop
 }  // namespace tileseg

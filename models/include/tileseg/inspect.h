@@ -9,6 +9,7 @@
 #include "tileseg/model_folder.h"
 
 namespace tileseg {
+#pragma GCC visibility push(default)
 
 struct InspectionSection {
   std::string title;
@@ -26,4 +27,5 @@ struct Inspection {
 /// Throws ModelError only if the plans cannot be found or read at all.
 Inspection inspect(const std::filesystem::path& path, const LoadOptions& options = {});
 
+#pragma GCC visibility pop
 }  // namespace tileseg

@@ -11,6 +11,7 @@
 #include "tileseg/model.h"
 
 namespace tileseg {
+#pragma GCC visibility push(default)
 
 /// nnU-Net's image readers. They differ in orientation, spacing and units, so a scan must be
 /// read the way the model's training data was.
@@ -58,6 +59,19 @@ ModelFolder load_model_folder(const std::filesystem::path& folder, const LoadOpt
 /// the configuration `previous_stage`. Throws ModelError, naming where it looked.
 ModelFolder load_previous_stage(const ModelFolder& cascade, const LoadOptions& options = {});
 
+/// What a training program knows about its model without any files.
+struct ModelDescription {
+  std::string plans_json;  ///< The text of the two files.
+  std::string dataset_json;
+  std::string configuration;
+  std::vector<int> mirror_axes;  ///< Of the patch, so 0 and 1 in 2D.
+  std::string trainer;
+};
+
+/// A model whose folds are `modules` (tensor.h), and which has no path. Throws ModelError.
+ModelFolder assemble_model(const ModelDescription& description,
+                           std::vector<std::shared_ptr<const Module>> modules);
+
 struct CheckpointHash {
   std::string fold;
   std::filesystem::path file;
@@ -81,4 +95,5 @@ struct ModelName {
 std::filesystem::path find_model_folder(const std::filesystem::path& results,
                                         const ModelName& name);
 
+#pragma GCC visibility pop
 }  // namespace tileseg

@@ -9,6 +9,7 @@
 #include "tileseg/errors.h"
 
 namespace tileseg {
+#pragma GCC visibility push(default)
 
 /// Of the voxels that have any of `labels`, those outside the largest connected piece become
 /// `background`.
@@ -37,5 +38,8 @@ struct CaseProperties {
 
 /// The numbers are finite, and their counts fit each other. Throws InputError, naming the file.
 CaseProperties read_case_properties(const std::filesystem::path& file);
+/// The same from such a file's bytes.
+CaseProperties parse_case_properties(std::string pickle_bytes);
 
+#pragma GCC visibility pop
 }  // namespace tileseg

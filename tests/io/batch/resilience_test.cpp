@@ -120,8 +120,9 @@ TEST_F(Resilience, AReportReplacesNothingThatMatters) {
   add_inputs({"a.nii.gz"});
   members_ = {member(folder_.copy(fixture_, "copy"))};
   options_.preview = true;
-  for (const char* name : {"in/a.nii.gz", "out/a.nii.gz", "out/plans.json", "out", "in", "out/preview",
-                           "copy/model/dataset.json", "copy/model/fold_0/checkpoint_final.pth"}) {
+  for (const char* name :
+       {"in/a.nii.gz", "out/a.nii.gz", "out/plans.json", "out", "in", "out/preview",
+        "copy/model/dataset.json", "copy/model/fold_0/checkpoint_final.pth"}) {
     options_.report = folder_ / name;
     EXPECT_THROW(run(), OptionError) << name;
   }
@@ -146,7 +147,8 @@ TEST_F(Resilience, ProbabilitiesThatNoDiskHoldsAreRefused) {
   const Case files{.output = folder_ / "a.nii.gz"};
   const CaseResults results(plan, files, {1, 1, 1});
   results.require_disk_room({{}, {10, 10, 10}});
-  EXPECT_THAT(message_of<OutputError>([&] { results.require_disk_room({{}, {400'000, 400'000, 400'000}}); }),
+  EXPECT_THAT(message_of<OutputError>(
+                  [&] { results.require_disk_room({{}, {400'000, 400'000, 400'000}}); }),
               HasSubstr("scratch space"));
 }
 

@@ -1,0 +1,122 @@
+/* tileseg for C, and for any language that can call C.
+ *
+ *   tileseg_model* model = NULL;
+ *   tileseg_predictor* predictor = NULL;
+ *   tileseg_image scan = {voxels, TILESEG_INT16, 1, {depth, height, width}, {2, 0.8, 0.8}};
+ *   if (tileseg_model_load("MODEL", NULL, NULL, &model) != TILESEG_OK ||
+ *       tileseg_predictor_create(model, NULL, &predictor) != TILESEG_OK ||
+ *       tileseg_predict(predictor, &scan, NULL, labels, NULL) != TILESEG_OK) {
+ *     fprintf(stderr, "%s\n", tileseg_last_error());
+ *   }
+ *   tileseg_predictor_free(predictor);
+ *   tileseg_model_free(model);
+ *
+ * No function throws, prints or exits. A model may be shared between threads; a predictor serves
+ * one call at a time. A pointer may be NULL only where that is said.
+ */
+#ifndef TILESEG_C_API_H
+#define TILESEG_C_API_H
+
+/* NOLINTBEGIN(modernize-*,performance-enum-size): this is C. */
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct tileseg_model tileseg_model;
+typedef struct tileseg_predictor tileseg_predictor;
+
+#pragma GCC visibility push(default)
+
+typedef enum tileseg_status {
+  TILESEG_OK = 0,
+  TILESEG_OPTION_ERROR = 1,  /* An argument is wrong. */
+  TILESEG_MODEL_ERROR = 2,   /* The model is damaged or needs something that is not built in. */
+  TILESEG_INPUT_ERROR = 3,   /* A scan cannot be read or does not fit the model. */
+  TILESEG_OUTPUT_ERROR = 4,  /* A result cannot be written. */
+  TILESEG_COMPUTE_ERROR = 5, /* The device is absent or failed, or the logits are not finite. */
+  TILESEG_CANCELLED = 6,
+  TILESEG_OUT_OF_MEMORY = 7,
+  TILESEG_CASES_FAILED = 8, /* Some of a batch's cases failed; the others were written. */
+  TILESEG_INTERNAL_ERROR = 9
+} tileseg_status;
+
+/* Such as "0.1.0". */
+const char* tileseg_version(void);
+
+/* Why this thread's last call that returns a status failed, or "". Valid until its next one. */
+const char* tileseg_last_error(void);
+
+/* `path` is a model's folder or zip. `folds` is like "0,1" or "all", or NULL for those that exist;
+ * `checkpoint` is NULL for "checkpoint_final.pth". On failure, `*model` is NULL. */
+tileseg_status tileseg_model_load(const char* path, const char* folds, const char* checkpoint,
+                                  tileseg_model** model);
+/* Takes NULL too. Its predictors stay usable. */
+void tileseg_model_free(tileseg_model* model);
+/* The channels that a scan must have, and the classes or regions of its result; 0 for NULL. */
+int64_t tileseg_model_channels(const tileseg_model* model);
+int64_t tileseg_model_classes(const tileseg_model* model);
+
+/* Start from TILESEG_DEFAULT_OPTIONS. Later versions add fields at the end, and tell by `size`. */
+typedef struct tileseg_options {
+  size_t size;
+  const char* device; /* "cpu", "cuda" or "cuda:N"; NULL for the best one. */
+  double step_size;   /* Between tiles, as a share of the patch. */
+  int mirror;
+  int fp32;         /* On a GPU, in place of fp16. */
+  int sums_on_host; /* Even if they would fit on the GPU. */
+  /* These two may be NULL. For a batch they are called from several threads, one at a time. */
+  void (*on_progress)(int64_t tiles_done, int64_t tiles, void* user_data);
+  int (*should_stop)(void* user_data); /* Asked before each pass; nonzero cancels the call. */
+  void* user_data;
+} tileseg_options;
+
+#define TILESEG_DEFAULT_OPTIONS {sizeof(tileseg_options), NULL, 0.5, 1, 0, 0, NULL, NULL, NULL}
+
+/* `options` is NULL for the defaults. On failure, `*predictor` is NULL. */
+tileseg_status tileseg_predictor_create(const tileseg_model* model, const tileseg_options* options,
+                                        tileseg_predictor** predictor);
+/* Takes NULL too. */
+void tileseg_predictor_free(tileseg_predictor* predictor);
+/* About the model and the device, and then about the last batch's cases; NULL past the last one.
+ * Valid until the predictor's next prediction. */
+const char* tileseg_predictor_warning(const tileseg_predictor* predictor, size_t index);
+
+enum {
+  TILESEG_FLOAT32 = 0,
+  TILESEG_FLOAT64 = 1,
+  TILESEG_UINT8 = 2,
+  TILESEG_INT16 = 3,
+  TILESEG_UINT16 = 4,
+  TILESEG_INT32 = 5
+};
+
+/* Its axes must lie as the model's image reader would give them. */
+typedef struct tileseg_image {
+  const void* voxels; /* (channel, z, y, x), with x contiguous. */
+  int type;           /* One of the above. */
+  int64_t channels;
+  int64_t shape[3];  /* z, y, x. */
+  double spacing[3]; /* z, y, x, usually in mm. */
+} tileseg_image;
+
+/* `labels` gets a value for each voxel, and `probabilities`, unless NULL, (class, z, y, x). Neither
+ * is changed on failure. `previous_stage` is a cascade's earlier labels, else NULL. */
+tileseg_status tileseg_predict(tileseg_predictor* predictor, const tileseg_image* scan,
+                               const uint16_t* previous_stage, uint16_t* labels,
+                               float* probabilities);
+
+/* As `tileseg predict -i input -o output`. The error names each case that failed. */
+tileseg_status tileseg_predict_files(tileseg_predictor* predictor, const char* input,
+                                     const char* output);
+
+#pragma GCC visibility pop
+
+#ifdef __cplusplus
+}
+#endif
+/* NOLINTEND(modernize-*,performance-enum-size) */
+
+#endif

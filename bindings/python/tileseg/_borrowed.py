@@ -1,0 +1,106 @@
+"""A live `nn.Module` as the network for tiles."""
+
+import functools
+import weakref
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch.nn.parallel import DistributedDataParallel
+from torch.utils.dlpack import to_dlpack
+
+from tileseg._native import ModelError
+
+Weights = Mapping[str, Any]
+# A part's table of parameters or buffers, a name in it, and a tensor for that place.
+Slot = tuple[dict[str, Any], str, Any]
+
+
+def _plain_name(name: str) -> str:
+    """Without what torch.compile adds."""
+    return name.replace("_orig_mod.", "")
+
+
+@contextmanager
+def _standing_in(slots: list[Slot]) -> Iterator[None]:
+    """torch.func.functional_call would leave the stand-ins in a part that has two names."""
+    own = [table[name] for table, name, _ in slots]
+    try:
+        for table, name, tensor in slots:
+            table[name] = tensor
+        yield
+    finally:
+        for (table, name, _), tensor in zip(slots, own, strict=True):
+            table[name] = tensor
+
+
+class BorrowedNetwork:
+    """Runs with each fold's weights standing in for the module's, which are never written."""
+
+    def __init__(self, network: torch.nn.Module, device: torch.device) -> None:
+        # The wrapper's forward pass would wait for the other ranks.
+        self._module = network.module if isinstance(network, DistributedDataParallel) else network
+        self._device = device
+        self._stand_ins: list[list[Slot]] = []  # by fold
+
+    def forwards(self, folds: int) -> list[Callable[[object], object]]:
+        """They hold this object weakly, since the garbage collector cannot see into the engine."""
+        run = weakref.proxy(self)
+        return [functools.partial(BorrowedNetwork._forward, run, fold) for fold in range(folds)]
+
+    @contextmanager
+    def lent(self, folds: Sequence[Weights] | None) -> Iterator[None]:
+        """For one prediction. Without `folds`, the module's own weights run."""
+        modes = [(part, part.training) for part in self._module.modules()]
+        try:
+            with torch.inference_mode(False), torch.no_grad():
+                self._stand_ins = [self._on_device(weights) for weights in folds or [None]]
+                self._module.eval()
+            yield
+        finally:
+            self._stand_ins = []
+            with torch.inference_mode(False):
+                for part, training in modes:  # parents come first
+                    if part.training != training:
+                        part.train(training)
+
+    def _on_device(self, weights: Weights | None) -> list[Slot]:
+        """The tensors that differ from the module's own."""
+        own = dict(self._module.named_parameters()) | dict(self._module.named_buffers())
+        given = {} if weights is None else self._matched(weights)
+        chosen = {name: given.get(_plain_name(name), tensor) for name, tensor in own.items()}
+        for name, tensor in own.items():
+            if chosen[name].shape != tensor.shape:
+                raise ModelError(
+                    f"{name} is {tuple(chosen[name].shape)} in the parameters, "
+                    f"but {tuple(tensor.shape)} in the network"
+                )
+        moved = {id(own[name]): chosen[name].to(self._device, own[name].dtype) for name in own}
+        return [
+            (table, name, moved[id(tensor)])
+            for part in self._module.modules()
+            for table in (part._parameters, part._buffers)
+            for name, tensor in table.items()
+            if tensor is not None and moved[id(tensor)] is not tensor
+        ]
+
+    def _matched(self, weights: Weights) -> Weights:
+        given = {_plain_name(name): tensor for name, tensor in weights.items()}
+        expected = {_plain_name(name) for name in self._module.state_dict()}
+        unwrapped = {name.removeprefix("module."): tensor for name, tensor in given.items()}
+        if unwrapped.keys() == expected:
+            return unwrapped
+        if odd := sorted(given.keys() ^ expected):
+            raise ModelError(f"the parameters and the network differ in {', '.join(odd[:5])}")
+        return given
+
+    def _forward(self, fold: int, capsule: object) -> object:
+        tile = torch.from_dlpack(capsule)
+        # Cached half weights would reach the caller's own autocast region without their gradients.
+        with torch.autocast(self._device.type, enabled=tile.is_cuda, cache_enabled=False):
+            with _standing_in(self._stand_ins[fold]):
+                logits = self._module(tile)
+        if not isinstance(logits, torch.Tensor):
+            raise ModelError("the network must return one tensor; turn deep supervision off")
+        return to_dlpack(logits.detach())

@@ -1,0 +1,17 @@
+// All of the C++ API that needs only the standard library.
+//
+//   tileseg::Predictor predictor(tileseg::load_model_folder("MODEL").model);
+//   const tileseg::Image scan = tileseg::make_image(voxels, {depth, height, width}, {2, 0.8, 0.8});
+//   const tileseg::LabelMap labels = predictor.predict(scan).labels;
+#pragma once
+
+#include "tileseg/batch.h"
+#include "tileseg/cohort.h"
+#include "tileseg/dataset.h"
+#include "tileseg/doctor.h"
+#include "tileseg/inspect.h"
+#include "tileseg/postprocessing.h"
+#include "tileseg/predictor.h"
+#include "tileseg/resources.h"
+#include "tileseg/results.h"
+#include "tileseg/scan.h"

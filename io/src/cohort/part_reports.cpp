@@ -1,0 +1,123 @@
+#include "cohort/part_reports.h"
+
+#include <fstream>
+#include <set>
+
+#include "paths.h"
+
+namespace tileseg {
+namespace {
+
+namespace fs = std::filesystem;
+using Json = nlohmann::ordered_json;
+
+constexpr int kDeepestNesting = 16;
+
+struct Report {
+  fs::path file;
+  std::pair<std::string, fs::file_time_type> order;
+  fs::path input;
+  std::map<std::string, Json> decisive;  ///< What decides the labels, by its name for people.
+  std::map<std::string, CaseRecord> cases;
+};
+
+std::vector<fs::path> report_files(const StatusOptions& options) {
+  std::vector<fs::path> places = options.reports;
+  if (places.empty() && is_folder(options.results / "reports"))
+    places = {options.results / "reports"};
+  std::vector<fs::path> files;
+  for (const fs::path& place : places) {
+    if (!is_folder(place)) {
+      files.push_back(place);
+      continue;
+    }
+    for (const fs::path& file : list_folder(place).files) {
+      if (file.extension() == ".json") files.push_back(file);
+    }
+  }
+  return files;
+}
+
+Json parse_file(const fs::path& file) {
+  std::ifstream stream(file);
+  if (!stream) throw InputError(std::generic_category().message(errno));
+  return Json::parse(stream, [](int depth, Json::parse_event_t, const Json&) {
+    if (depth > kDeepestNesting) throw InputError("it is nested too deeply");
+    return true;
+  });
+}
+
+/// Nothing for a merged report, which may lie among the others.
+std::optional<Report> read_report(const fs::path& file) try {
+  const Json json = parse_file(file);
+  if (json.at("format") == "tileseg-status") return std::nullopt;
+  if (json.at("format") != "tileseg-report") throw InputError("its format is another");
+  if (json.at("format_version") != 1) throw InputError("its format_version is not 1");
+  const Json& settings = json.at("settings");
+  const auto started = json.at("started").get<std::string>();
+  Report report{file, {started, fs::last_write_time(file)}};
+  if (const auto input = settings.at("input").get<fs::path>(); !input.empty())
+    report.input = (json.at("working_directory").get<fs::path>() / input).lexically_normal();
+  for (const Json& each : json.at("cases")) {
+    const Json& error = each.at("error");
+    report.cases.insert_or_assign(
+        each.at("name").get<std::string>(),
+        CaseRecord{each, each.at("status").get<std::string>(),
+                   error.is_null() ? "" : error.get<std::string>(), started});
+  }
+  if (json.at("summary").at("written") == 0) return report;
+  for (const char* key : {"step_size", "mirror", "reorient", "postprocessing", "keep_largest"})
+    report.decisive[key] = settings.at(key);
+  for (const Json& model : json.at("models")) {
+    for (const Json& weights : model.at("weights"))
+      report.decisive["weights"].push_back(weights.at("sha256"));
+  }
+  return report;
+} catch (const std::exception& error) {
+  throw InputError(file.string() +
+                   ": it cannot be read as a report of tileseg predict: " + error.what());
+}
+
+void warn_of_differences(const std::vector<Report>& reports, std::vector<std::string>& warnings) {
+  std::map<std::string, const Report*> first_with;
+  std::set<std::string> warned;
+  for (const Report& report : reports) {
+    for (const auto& [key, value] : report.decisive) {
+      const Report& first = *first_with.try_emplace(key, &report).first->second;
+      if (first.decisive.at(key) == value || !warned.insert(key).second) continue;
+      warnings.push_back("the runs of " + first.file.string() + " and " + report.file.string() +
+                         " wrote results with different " + key);
+    }
+  }
+}
+
+/// A run that passed a case over says less about it than the one that worked on it.
+bool supersedes(const CaseRecord& later, const CaseRecord& earlier) {
+  if (later.status == "stopped") return false;
+  return later.status != "skipped" || earlier.status != "written";
+}
+
+}  // namespace
+
+PartReports merge_reports(const StatusOptions& options) {
+  std::vector<Report> reports;
+  for (const fs::path& file : report_files(options)) {
+    if (auto report = read_report(file)) reports.push_back(std::move(*report));
+  }
+  std::ranges::stable_sort(reports, {}, &Report::order);
+  PartReports merged;
+  warn_of_differences(reports, merged.warnings);
+  for (Report& report : reports) {
+    merged.files.push_back(report.file);
+    std::erase(merged.inputs, report.input);
+    if (!report.input.empty()) merged.inputs.push_back(report.input);
+    for (auto& [name, record] : report.cases) {
+      const auto earlier = merged.cases.find(name);
+      if (earlier == merged.cases.end() || supersedes(record, earlier->second))
+        merged.cases.insert_or_assign(name, std::move(record));
+    }
+  }
+  return merged;
+}
+
+}  // namespace tileseg

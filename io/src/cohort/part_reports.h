@@ -1,0 +1,29 @@
+// The reports of a cohort's parts and attempts, merged.
+#pragma once
+
+#include <map>
+#include <nlohmann/json.hpp>
+
+#include "tileseg/cohort.h"
+
+namespace tileseg {
+
+struct CaseRecord {
+  nlohmann::ordered_json json;  ///< As in its report.
+  std::string status;
+  std::string error;
+  std::string run_started;  ///< As a report spells it, which sorts by time.
+};
+
+struct PartReports {
+  std::vector<std::filesystem::path> files;   ///< From the earliest run to the latest.
+  std::vector<std::filesystem::path> inputs;  ///< Absolute, each once, in the same order.
+  /// By name, from the latest run that worked on the case.
+  std::map<std::string, CaseRecord> cases;
+  std::vector<std::string> warnings;
+};
+
+/// Throws InputError, naming the file.
+PartReports merge_reports(const StatusOptions& options);
+
+}  // namespace tileseg

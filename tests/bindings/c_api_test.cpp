@@ -1,0 +1,130 @@
+#include "tileseg/c_api.h"
+
+#include <thread>
+
+#include "bindings/fixture_case.h"
+
+namespace tileseg {
+namespace {
+
+class CApi : public testing::Test {
+ protected:
+  void TearDown() override { tileseg_predictor_free(predictor_); }
+
+  /// The model is freed at once, since its predictors outlive it.
+  tileseg_status create(const FixtureCase& given, const char* folds = nullptr) {
+    tileseg_model* model = nullptr;
+    tileseg_status status =
+        tileseg_model_load((given.folder / "model").c_str(), folds, nullptr, &model);
+    if (status != TILESEG_OK) return status;
+    EXPECT_EQ(tileseg_model_channels(model), 1);
+    EXPECT_EQ(tileseg_model_classes(model), given.model.model.output_channels());
+    status = tileseg_predictor_create(model, &options_, &predictor_);
+    tileseg_model_free(model);
+    return status;
+  }
+
+  static tileseg_image image_of(const Image& image) {
+    return {image.voxels.data(),
+            TILESEG_FLOAT32,
+            1,
+            {image.shape[0], image.shape[1], image.shape[2]},
+            {image.spacing[0], image.spacing[1], image.spacing[2]}};
+  }
+
+  tileseg_options options_ = {sizeof(tileseg_options), "cpu", 0.5, 1};
+  tileseg_predictor* predictor_ = nullptr;
+};
+
+TEST_F(CApi, RunsACascadeWithProbabilities) {
+  const FixtureCase given("cascade");
+  ASSERT_EQ(create(given), TILESEG_OK) << tileseg_last_error();
+  const tileseg_image scan = image_of(given.scan.image);
+  const LabelMap earlier = read_labels(given.folder / "previous/scan.nii.gz", given.scan);
+  std::vector<uint16_t> labels(earlier.voxels.size());
+  std::vector<float> probabilities(3 * labels.size());
+  EXPECT_EQ(tileseg_predict(predictor_, &scan, nullptr, labels.data(), nullptr),
+            TILESEG_INPUT_ERROR);
+  ASSERT_EQ(tileseg_predict(predictor_, &scan, earlier.voxels.data(), labels.data(),
+                            probabilities.data()),
+            TILESEG_OK);
+  EXPECT_STREQ(tileseg_last_error(), "");
+  EXPECT_LE(share_that_differs(std::span(labels), given.expected.voxels), kLabelTolerance);
+  for (size_t i = 0; i < labels.size(); ++i)
+    ASSERT_GE(probabilities[labels[i] * labels.size() + i], 0.333);
+}
+
+TEST_F(CApi, EveryVoxelTypeGivesTheSameLabels) {
+  FixtureCase given("nearest");
+  Buffer<float>& voxels = given.scan.image.voxels;
+  for (float& value : voxels) value = std::clamp(std::round(value), 0.0F, 255.0F);
+  ASSERT_EQ(create(given), TILESEG_OK);
+  const LabelMap expected = Predictor(given.model.model).predict(given.scan.image).labels;
+  const auto expect_type = [&]<class T>(T, int type) {
+    const std::vector<T> values(voxels.begin(), voxels.end());
+    tileseg_image scan = image_of(given.scan.image);
+    scan.voxels = values.data();
+    scan.type = type;
+    std::vector<uint16_t> labels(values.size());
+    ASSERT_EQ(tileseg_predict(predictor_, &scan, nullptr, labels.data(), nullptr), TILESEG_OK);
+    EXPECT_EQ(largest_difference(labels, expected.voxels), 0) << type;
+  };
+  expect_type(0.0, TILESEG_FLOAT64);
+  expect_type(uint8_t{}, TILESEG_UINT8);
+  expect_type(int16_t{}, TILESEG_INT16);
+  expect_type(uint16_t{}, TILESEG_UINT16);
+  expect_type(int32_t{}, TILESEG_INT32);
+}
+
+TEST_F(CApi, EachFailureIsAStatusAndAMessageOfItsThread) {
+  const FixtureCase given("folds_and_mirrors");
+  EXPECT_EQ(create(given, "0,7"), TILESEG_MODEL_ERROR);
+  std::jthread([] { EXPECT_STREQ(tileseg_last_error(), ""); }).join();
+  EXPECT_THAT(tileseg_last_error(), HasSubstr("fold_7"));
+  options_.device = "cuda:99";
+  EXPECT_EQ(create(given), TILESEG_COMPUTE_ERROR);
+  EXPECT_EQ(predictor_, nullptr);
+  options_ = {};
+  EXPECT_EQ(create(given), TILESEG_OPTION_ERROR);
+  options_ = TILESEG_DEFAULT_OPTIONS;
+  options_.should_stop = [](void*) -> int { throw 1; };  // NOLINT: anything at all
+  ASSERT_EQ(create(given, "1"), TILESEG_OK);
+
+  tileseg_image scan = image_of(given.scan.image);
+  std::vector<uint16_t> labels(given.expected.voxels.size());
+  const auto predict = [&] {
+    return tileseg_predict(predictor_, &scan, nullptr, labels.data(), nullptr);
+  };
+  EXPECT_EQ(predict(), TILESEG_INTERNAL_ERROR);
+  EXPECT_EQ(tileseg_predict(nullptr, &scan, nullptr, labels.data(), nullptr), TILESEG_OPTION_ERROR);
+  EXPECT_EQ(tileseg_predict(predictor_, &scan, nullptr, nullptr, nullptr), TILESEG_OPTION_ERROR);
+  scan.shape[1] = -1;
+  EXPECT_EQ(predict(), TILESEG_INPUT_ERROR);
+  scan.type = 99;
+  EXPECT_EQ(predict(), TILESEG_OPTION_ERROR);
+}
+
+TEST_F(CApi, ABatchNamesItsFailuresAndCanBeCancelled) {
+  const FixtureCase given("nearest");
+  const TemporaryFolder folder;
+  folder.copy(given.folder / "in", "in");
+  write_file(folder / "in/broken.nii.gz", "no image");
+  int64_t tiles_done = 0;
+  options_.user_data = &tiles_done;
+  options_.on_progress = [](int64_t, int64_t, void* count) { ++*static_cast<int64_t*>(count); };
+  options_.should_stop = [](void* count) { return *static_cast<int64_t*>(count) == 2 ? 1 : 0; };
+  ASSERT_EQ(create(given), TILESEG_OK);
+  const auto predict = [&] {
+    return tileseg_predict_files(predictor_, (folder / "in").c_str(), (folder / "out").c_str());
+  };
+  EXPECT_EQ(predict(), TILESEG_CANCELLED);
+  EXPECT_FALSE(fs::exists(folder / "out/scan.nii.gz"));
+  tiles_done = 3;
+  EXPECT_EQ(predict(), TILESEG_CASES_FAILED);
+  EXPECT_THAT(tileseg_last_error(), HasSubstr("broken.nii.gz"));
+  EXPECT_TRUE(fs::exists(folder / "out/scan.nii.gz"));
+  EXPECT_EQ(tileseg_predictor_warning(predictor_, 1000), nullptr);
+}
+
+}  // namespace
+}  // namespace tileseg

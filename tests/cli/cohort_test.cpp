@@ -1,0 +1,125 @@
+// The built program's `--shard` and `status`.
+#include <nlohmann/json.hpp>
+
+#include "cli/program.h"
+
+namespace tileseg {
+namespace {
+
+using testing::AllOf;
+
+class Cohort : public Program {
+ protected:
+  void add_scans(const Words& names) const {
+    for (const std::string& name : names)
+      folder_.copy(case_ / "in/scan_0000.nii.gz", "in/" + name + ".nii.gz");
+  }
+
+  Words predict(const std::string& input, const Words& more) const {
+    Words arguments{"predict", "-m", case_ / "model", "-i", folder_ / input,
+                    "-o",      out_, "--threads",     "1"};
+    arguments.insert(arguments.end(), more.begin(), more.end());
+    return arguments;
+  }
+
+  Words task(int index, int count, int first, int last, const std::string& input = "in") {
+    environment_ = {"SLURM_ARRAY_TASK_ID=" + std::to_string(index),
+                    "SLURM_ARRAY_TASK_COUNT=" + std::to_string(count),
+                    "SLURM_ARRAY_TASK_MIN=" + std::to_string(first),
+                    "SLURM_ARRAY_TASK_MAX=" + std::to_string(last)};
+    return predict(input, {"--shard", "slurm"});
+  }
+
+  int status(const Words& more = {}) {
+    Words arguments{"status", out_, "-o", folder_ / "again.csv", "--merged", folder_ / "all.json"};
+    arguments.insert(arguments.end(), more.begin(), more.end());
+    return run(arguments);
+  }
+
+  nlohmann::json merged() const { return nlohmann::json::parse(read_file(folder_ / "all.json")); }
+
+  fs::path case_ = fixture("smaller_than_patch");
+  fs::path out_ = folder_ / "out";
+};
+
+TEST_F(Cohort, TasksSideBySideWriteEachCaseOnce) {
+  add_scans({"a", "b", "c", "d", "e"});
+  std::vector<pid_t> tasks;
+  for (const int index : {5, 15, 25}) tasks.push_back(start(task(index, 3, 5, 25)));
+  for (const pid_t each : tasks) EXPECT_EQ(wait_for(each), 0);
+  EXPECT_EQ(run(task(15, 3, 5, 25)), 0);
+  EXPECT_THAT(printed(), AllOf(HasSubstr("b: skipped"), HasSubstr("0 written, 2 skipped")));
+  EXPECT_THAT(names_in(out_ / "reports"), ElementsAre("part-0-of-3.json", "part-1-of-3.2.json",
+                                                      "part-1-of-3.json", "part-2-of-3.json"));
+  EXPECT_EQ(status(), 0) << errors();
+  EXPECT_THAT(printed(), HasSubstr("5 done, 0 failed, 0 missing; reports: 4"));
+  for (const nlohmann::json all = merged(); const auto& each : all["cases"])
+    EXPECT_EQ(each["record"]["status"], "written");
+}
+
+TEST_F(Cohort, AnArrayThatIsAbsentOrUnevenIsRefused) {
+  add_scans({"a"});
+  EXPECT_EQ(run(predict("in", {"--shard", "slurm"})), 2);
+  EXPECT_THAT(errors(), HasSubstr("SLURM_ARRAY_TASK_ID is not set"));
+  EXPECT_EQ(run(task(1, 3, 0, 7)), 2);
+  EXPECT_THAT(errors(), HasSubstr("evenly spaced"));
+  EXPECT_EQ(run(predict("in", {"--shard", "slurm", "-part_id", "0"})), 2);
+  EXPECT_FALSE(fs::exists(out_));
+}
+
+TEST_F(Cohort, FailedAndMissingCasesRunAgainFromTheManifest) {
+  const Words names{"# 1", "'quoted", "007", "=cmd(), x", "a.nii", "b"};
+  add_scans(names);
+  write_file(folder_ / "in/007.nii.gz", "no image");
+  EXPECT_EQ(run(task(2, 6, 0, 5)), 1);
+  EXPECT_EQ(run(task(5, 6, 0, 5)), 0);
+  EXPECT_EQ(status(), 1);
+  EXPECT_THAT(printed(), AllOf(HasSubstr("007: failed: "), HasSubstr("a.nii: missing"),
+                               HasSubstr("1 done, 1 failed, 4 missing")));
+  EXPECT_THAT(read_file(folder_ / "again.csv"),
+              AllOf(HasSubstr("\n\"'007\","), HasSubstr("\n\"'=cmd")));
+  EXPECT_EQ(merged()["summary"], nlohmann::json({{"done", 1}, {"failed", 1}, {"missing", 4}}));
+
+  fs::remove(folder_ / "in/007.nii.gz");
+  add_scans({"007"});
+  EXPECT_EQ(run(task(0, 1, 0, 0, "again.csv")), 0) << errors();
+  for (const std::string& name : names) EXPECT_TRUE(fs::exists(out_ / (name + ".nii.gz"))) << name;
+  for (int repeat = 0; repeat < 2; ++repeat) EXPECT_EQ(status(), 0) << printed() << errors();
+  fs::remove(out_ / "b.nii.gz");
+  EXPECT_EQ(status(), 1);
+  EXPECT_THAT(printed(), HasSubstr("b: missing"));
+}
+
+TEST_F(Cohort, TheManifestDoesNotSettleAnAmbiguousCase) {
+  add_scans({"a_0000", "a_0001", "b", "c"});
+  EXPECT_EQ(run(predict("in", {"-num_parts", "2", "-part_id", "1"})), 0);
+  EXPECT_EQ(status(), 1) << errors();  // without any report
+  EXPECT_THAT(printed(), HasSubstr("1 done, 1 failed, 1 missing"));
+  EXPECT_EQ(run(predict("again.csv", {})), 1);
+  EXPECT_THAT(printed(), HasSubstr("1 written, 0 skipped, 1 failed"));
+  EXPECT_FALSE(fs::exists(out_ / "a.nii.gz"));
+}
+
+TEST_F(Cohort, StatusWarnsOfMixedSettingsAndReplacesOnlyItsOwnFiles) {
+  add_scans({"a", "b"});
+  const std::string reports = folder_ / "logs/";
+  EXPECT_EQ(run(predict("in", {"-num_parts", "2", "-part_id", "0", "--report", reports})), 0);
+  EXPECT_EQ(run(predict(
+                "in", {"-num_parts", "2", "-part_id", "1", "--report", reports, "--disable_tta"})),
+            0);
+  EXPECT_EQ(status({"--reports", reports}), 0);
+  EXPECT_THAT(errors(), HasSubstr("different mirror"));
+
+  write_file(folder_ / "logs/cut.json", R"({"format": "tileseg-report", "cases": [)");
+  EXPECT_EQ(status({"--reports", reports}), 2);
+  EXPECT_THAT(errors(), HasSubstr("cut.json"));
+  for (const char* name : {"again.csv", "all.json"}) {
+    write_file(folder_ / name, "mine");
+    EXPECT_EQ(status(), 2);
+    EXPECT_EQ(read_file(folder_ / name), "mine");
+    fs::remove(folder_ / name);
+  }
+}
+
+}  // namespace
+}  // namespace tileseg

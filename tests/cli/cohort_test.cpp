@@ -38,7 +38,7 @@ class Cohort : public Program {
 
   nlohmann::json merged() const { return nlohmann::json::parse(read_file(folder_ / "all.json")); }
 
-  fs::path case_ = fixture("smaller_than_patch");
+  fs::path case_ = fixture("nearest");
   fs::path out_ = folder_ / "out";
 };
 

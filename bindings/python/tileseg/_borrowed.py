@@ -55,7 +55,7 @@ class BorrowedNetwork:
         modes = [(part, part.training) for part in self._module.modules()]
         try:
             with torch.inference_mode(False), torch.no_grad():
-                self._stand_ins = [self._on_device(weights) for weights in folds or [None]]
+                self._stand_ins = [*map(self._on_device, folds or ())] or [self._on_device(None)]
                 self._module.eval()
             yield
         finally:

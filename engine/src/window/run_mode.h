@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ATen/Context.h>
+#include <c10/core/GradMode.h>
 #include <c10/core/InferenceMode.h>
 
 namespace tileseg {
@@ -11,6 +12,12 @@ struct RunMode {
   c10::InferenceMode inference;
   c10::impl::ExcludeDispatchKeyGuard no_autocast{c10::autocast_dispatch_keyset};
   at::NoTF32Guard full_precision;
+};
+
+/// For the caller's own code within a run, whose tensors may go on to serve in training.
+struct CallbackMode {
+  c10::InferenceMode ordinary_tensors{false};
+  c10::NoGradGuard no_gradients;
 };
 
 }  // namespace tileseg

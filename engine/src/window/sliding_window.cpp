@@ -178,10 +178,12 @@ void SlidingWindow::sweep(const NetworkInput& input, const TileGrid& grid, const
   const RunScope scope(executor);
 
   Tile tile{.mirrors = mirrors_, .before_pass = [&] {
+              const CallbackMode mode;
               if (request.should_stop && request.should_stop()) throw Cancelled();
             }};
   int64_t added = 0;
   const auto report_progress = [&] {
+    const CallbackMode mode;
     if (request.on_progress && added % std::ssize(groups) == 0)
       request.on_progress(added / std::ssize(groups), grid.tile_count());
   };

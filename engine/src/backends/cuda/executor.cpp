@@ -61,7 +61,7 @@ class BatchingExecutor final : public TileExecutor {
     Batch& batch = batches_[turn_];
     if (!batch.blends.defined()) allocate(batch, tile, sums);
     const int64_t place = std::ssize(batch.tiles);
-    float* blend = batch.blends[place].mutable_data_ptr<float>();
+    auto* blend = batch.blends[place].mutable_data_ptr<float>();
     for (const std::span<const float> weights : tile.weights)
       blend = std::ranges::copy(weights, blend).out;
     if (tile.resident == nullptr)
@@ -82,8 +82,8 @@ class BatchingExecutor final : public TileExecutor {
         for (const Fence& wait : batch.fences) wait();
       }
       queue_->fence()();
-    } catch (
-        const std::exception&) {  // NOLINT(bugprone-empty-catch): the run has seen this failure
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+      // The run has seen this failure.
     }
     batches_ = {};
     passes_.clear();

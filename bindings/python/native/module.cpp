@@ -76,10 +76,15 @@ void add_errors(nb::module_& module) {
   add_error<ComputeError>(module, "ComputeError", error);
 }
 
-ModelFolder with_mirror_axes(ModelFolder folder, const std::vector<int>& axes) {
+ModelFolder variant(ModelFolder folder, const std::vector<int>& mirror_axes, bool one_fold) {
   Pipeline pipeline = folder.model.pipeline();
-  pipeline.mirror_axes = axes;
-  folder.model = Model(pipeline, folder.model.network(), folder.model.folds());
+  pipeline.mirror_axes = mirror_axes;
+  auto weights = folder.model.folds();
+  if (one_fold) {
+    weights.resize(1);
+    folder.folds.resize(1);
+  }
+  folder.model = Model(pipeline, folder.model.network(), std::move(weights));
   return folder;
 }
 
@@ -110,7 +115,7 @@ void add_model(nb::module_& module) {
       .def_prop_ro("slicewise", [](Folder self) { return self.model.pipeline().slicewise; })
       .def_prop_ro("mirror_axes", [](Folder self) { return self.model.pipeline().mirror_axes; })
       .def_prop_ro("highest_label", highest_label)
-      .def("with_mirror_axes", with_mirror_axes)
+      .def("variant", variant)
       .def("cases_in", cases_in, Unlocked())
       .def("read",
            [](Folder self, const std::vector<fs::path>& files) {

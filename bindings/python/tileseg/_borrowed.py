@@ -22,6 +22,15 @@ def _plain_name(name: str) -> str:
     return name.replace("_orig_mod.", "")
 
 
+def _without_parallel_wrapper(network: torch.nn.Module) -> torch.nn.Module:
+    """Its forward pass would wait for the other ranks, or copy the module's own weights."""
+    inner = getattr(network, "_orig_mod", network)
+    if isinstance(inner, DistributedDataParallel | torch.nn.DataParallel):
+        module: torch.nn.Module = inner.module
+        return module
+    return network
+
+
 @contextmanager
 def _standing_in(slots: list[Slot]) -> Iterator[None]:
     """torch.func.functional_call would leave the stand-ins in a part that has two names."""
@@ -39,8 +48,7 @@ class BorrowedNetwork:
     """Runs with each fold's weights standing in for the module's, which are never written."""
 
     def __init__(self, network: torch.nn.Module, device: torch.device) -> None:
-        # The wrapper's forward pass would wait for the other ranks.
-        self._module = network.module if isinstance(network, DistributedDataParallel) else network
+        self._module = _without_parallel_wrapper(network)
         self._device = device
         self._stand_ins: list[list[Slot]] = []  # by fold
 
@@ -87,6 +95,8 @@ class BorrowedNetwork:
 
     def _matched(self, weights: Weights) -> Weights:
         given = {_plain_name(name): tensor for name, tensor in weights.items()}
+        if extra := [name for name in given if name.endswith("_extra_state")]:
+            raise ModelError(f"{extra[0]} cannot stand in; load it into the network itself")
         expected = {_plain_name(name) for name in self._module.state_dict()}
         unwrapped = {name.removeprefix("module."): tensor for name, tensor in given.items()}
         if unwrapped.keys() == expected:

@@ -15,17 +15,19 @@ def load_native() -> None:
     needed = ".".join(_FACTS["libtorch"].split(".")[:2])
     kind = " with CUDA" if _FACTS["cuda"] else ""
     built = f"tileseg was built for LibTorch {needed}{kind}"
-    remedy = f"install torch {needed}{kind}, or build tileseg again beside this torch"
-    if importlib.util.find_spec("torch") is None:
-        importlib.import_module("tileseg._native")
-        return
-    import torch
+    if importlib.util.find_spec("torch") is not None:
+        import torch
 
-    found = f"this process has torch {torch.__version__}, and both must share one LibTorch"
-    same_version = str(torch.__version__).startswith(needed + ".")
-    if not same_version or (_FACTS["cuda"] and torch.version.cuda is None):
-        raise ImportError(f"{built}, but {found}; {remedy}")
+        same_version = str(torch.__version__).startswith(needed + ".")
+        if not same_version or (_FACTS["cuda"] and torch.version.cuda is None):
+            raise ImportError(
+                f"{built}, but this process has torch {torch.__version__}, and both must share one "
+                f"LibTorch; install torch {needed}{kind}, or build tileseg again beside this torch"
+            )
     try:
         importlib.import_module("tileseg._native")
     except ImportError as error:
-        raise ImportError(f"{built} and cannot be loaded ({error}); {found}; {remedy}") from error
+        remedy = "build it again in this environment"
+        if "GLIBCXX" in str(error) or "CXXABI" in str(error):
+            remedy = "an older libstdc++ was loaded first; use the Python that it was built with"
+        raise ImportError(f"{built} and cannot be loaded ({error}); {remedy}") from error

@@ -13,6 +13,8 @@ from tileseg import _native
 
 Properties = dict[str, Any]
 Result = NDArray[Any] | tuple[NDArray[Any], NDArray[np.float32]]
+_PLACEMENTS = ("sitk_stuff", "nibabel_stuff")
+_ENDINGS_WITHOUT_PLACEMENT = (".png", ".bmp", ".tif", ".tiff")
 
 
 def returned(
@@ -30,9 +32,13 @@ def write(
     properties: Properties,
 ) -> None:
     """Each file appears whole, and the mask last."""
-    geometry = {
-        key: properties[key] for key in ("sitk_stuff", "nibabel_stuff") if key in properties
-    } | {"spacing": [float(value) for value in properties["spacing"]]}
+    geometry = {key: properties[key] for key in _PLACEMENTS if key in properties}
+    if not geometry and ending.lower() not in _ENDINGS_WITHOUT_PLACEMENT:
+        raise _native.InputError(
+            f"{stem}{ending} would not lie on its scan: the properties have neither "
+            + " nor ".join(_PLACEMENTS)
+        )
+    geometry["spacing"] = [float(value) for value in properties["spacing"]]
     folder = Path(stem).parent
     folder.mkdir(parents=True, exist_ok=True)
     if probabilities is not None:

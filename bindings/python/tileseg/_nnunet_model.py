@@ -2,7 +2,7 @@
 
 import functools
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -33,6 +33,28 @@ class Settings:
         )
 
 
+def _json(value: object) -> str:
+    return json.dumps(value, default=lambda array: array.tolist())
+
+
+class Unchanged:
+    """What the engine has read once, so that a later change to it would go unnoticed."""
+
+    def __init__(self) -> None:
+        self._watched: dict[str, tuple[Callable[[], object], str]] = {}
+
+    def watch(self, name: str, value: Callable[[], object]) -> None:
+        self._watched[name] = value, _json(value())
+
+    def check(self) -> None:
+        for name, (value, text) in self._watched.items():
+            if _json(value()) != text:
+                raise _native.OptionError(
+                    f"{name} has changed since the predictor was initialised; "
+                    "pass it to manual_initialization"
+                )
+
+
 class FolderModel:
     def __init__(
         self, path: AnyPath, folds: Iterable[int | str] | str | None, checkpoint: str
@@ -40,7 +62,7 @@ class FolderModel:
         self.native = Model(
             path, folds=() if folds is None else folds, checkpoint=checkpoint
         )._native
-        self._checkpoint = checkpoint
+        self.unchanged = Unchanged()
         self._first_axis = int(self.native.slicewise)  # the engine counts three axes, also in 2D
         self.mirror_axes = (
             tuple(axis - self._first_axis for axis in self.native.mirror_axes) or None
@@ -51,11 +73,15 @@ class FolderModel:
     def plans_manager(self) -> Any:
         from nnunetv2.utilities.plans_handling.plans_handler import PlansManager
 
-        return PlansManager(json.loads(self.native.plans_json))
+        manager = PlansManager(json.loads(self.native.plans_json))
+        self.unchanged.watch("plans_manager", lambda: manager.plans)
+        return manager
 
     @functools.cached_property
     def configuration_manager(self) -> Any:
-        return self.plans_manager.get_configuration(self.native.configuration)
+        manager = self.plans_manager.get_configuration(self.native.configuration)
+        self.unchanged.watch("configuration_manager", lambda: manager.configuration)
+        return manager
 
     @contextmanager
     def predictor(
@@ -68,11 +94,8 @@ class FolderModel:
             )
         if settings not in self._kept:
             self._kept.clear()
-            model = self.native
-            if settings.one_fold and len(model.folds) > 1:
-                model = _native.load_model(model.path, model.folds[:1], self._checkpoint, [])
             axes = [axis + self._first_axis for axis in settings.mirror_axes]
-            self._kept[settings] = settings.predictor(model.with_mirror_axes(axes))
+            self._kept[settings] = settings.predictor(self.native.variant(axes, settings.one_fold))
         yield self._kept[settings]
 
 
@@ -81,15 +104,17 @@ class LiveModel:
         self, plans_manager: Any, configuration_manager: Any, dataset: dict[str, Any], trainer: str
     ) -> None:
         self.plans_manager, self.configuration_manager = plans_manager, configuration_manager
+        self.unchanged = Unchanged()
+        self.unchanged.watch("plans_manager", lambda: plans_manager.plans)
+        self.unchanged.watch("configuration_manager", lambda: configuration_manager.configuration)
         # The manager has no name for its configuration, and a trainer may have changed it.
         name, plans = "manual_initialization", plans_manager.plans
         configuration = dict(configuration_manager.configuration)
         configuration.pop("inherits_from", None)
         plans = plans | {"configurations": plans["configurations"] | {name: configuration}}
-        texts = [
-            json.dumps(value, default=lambda array: array.tolist()) for value in (plans, dataset)
-        ]
-        self._assemble = functools.partial(_native.assemble_model, texts[0], texts[1], name)
+        self._assemble = functools.partial(
+            _native.assemble_model, _json(plans), _json(dataset), name
+        )
         self._trainer = trainer
         # It describes the model, and never runs.
         self.native = self._assemble([], trainer, [lambda tile: tile], "cpu")

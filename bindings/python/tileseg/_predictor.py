@@ -34,13 +34,41 @@ def warn_of(messages: Iterable[str]) -> None:
 
 
 def _listed(values: Any) -> list[Any]:
-    return [values] if isinstance(values, str | int | os.PathLike) else list(values)
+    return [values] if isinstance(values, str | int | np.integer | os.PathLike) else list(values)
 
 
 def _choice(kind: type[_Choice], name: str) -> _Choice:
     if name not in kind.__members__:
         raise _native.OptionError(f"{name!r} is none of {', '.join(kind.__members__)}")
     return kind[name]
+
+
+def device_name(device: "str | torch.device") -> str:
+    return "cpu" if str(device).startswith("cpu:") else str(device)
+
+
+class Turns:
+    """Lets calls from several threads take turns, and refuses one from within another."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._thread = threading.local()
+
+    @contextmanager
+    def inside(self) -> Iterator[None]:
+        """Marks this thread as working for the call whose turn it is."""
+        self._thread.inside = True
+        try:
+            yield
+        finally:
+            self._thread.inside = False
+
+    @contextmanager
+    def take(self) -> Iterator[None]:
+        if getattr(self._thread, "inside", False):
+            raise _native.OptionError("a predictor cannot be called from its own callback")
+        with self._lock, self.inside():
+            yield
 
 
 class Model:
@@ -127,7 +155,7 @@ class Predictor:
         self.model = model
         self._native = _native.Predictor(
             model._native,
-            "" if device is None else str(device),
+            "" if device is None else device_name(device),
             _choice(_native.Backend, backend),
             _choice(_native.Precision, precision),
             _choice(_native.MemoryPolicy, memory_policy),
@@ -135,8 +163,7 @@ class Predictor:
             bool(mirror),
             bool(gaussian),
         )
-        self._lock = threading.Lock()
-        self._in_callback = threading.local()
+        self._turns = Turns()
         warn_of(self._native.warnings)
 
     @property
@@ -167,7 +194,7 @@ class Predictor:
     def predict_logits(self, preprocessed: Array, *, on_progress: Progress | None = None) -> Array:
         """The mean logits (class, z, y, x) for an image that is already preprocessed."""
         values = as_floats(preprocessed, "the preprocessed image")
-        with self._turn():
+        with self._turns.take():
             logits = self._native.logits(values, on_progress)
         return cast(Array, like(preprocessed, logits))
 
@@ -195,9 +222,11 @@ class Predictor:
         options = _native.BatchOptions()
         if isinstance(source, str | os.PathLike):
             options.input = source
-        else:
-            for case in source:
+        elif cases := list(source):
+            for case in cases:
                 options.add_case(_listed(case), "")
+        else:
+            return []
         options.output = output
         options.previous_stage = previous_stage or ""
         options.reorient = reorient or ""
@@ -209,21 +238,6 @@ class Predictor:
         options.parts, options.part = num_parts, part_id
         return self._run_batch(options, on_progress)
 
-    @contextmanager
-    def _callbacks(self) -> Iterator[None]:
-        self._in_callback.active = True
-        try:
-            yield
-        finally:
-            self._in_callback.active = False
-
-    @contextmanager
-    def _turn(self) -> Iterator[None]:
-        if getattr(self._in_callback, "active", False):
-            raise _native.OptionError("a predictor cannot be called from its own callback")
-        with self._lock, self._callbacks():
-            yield
-
     def _prepare(
         self, image: object, spacing: Sequence[float], previous_stage: object
     ) -> _native.PreparedScan:
@@ -233,7 +247,7 @@ class Predictor:
     def _segment(
         self, scan: _native.PreparedScan, probabilities: bool, on_progress: Progress | None
     ) -> tuple[NDArray[np.int16], NDArray[np.float32] | None]:
-        with self._turn():
+        with self._turns.take():
             return self._native.predict(scan, bool(probabilities), on_progress)
 
     def _run_batch(
@@ -245,13 +259,13 @@ class Predictor:
             if on_progress is None or raised:
                 return
             try:
-                with self._callbacks():
+                with self._turns.inside():
                     on_progress(name, done, tiles)
             except BaseException as error:
                 raised.append(error)
 
         # Only the main thread sees signals, so it waits while others work.
-        with self._turn(), ThreadPoolExecutor(1) as worker:
+        with self._turns.take(), ThreadPoolExecutor(1) as worker:
             try:
                 results = worker.submit(
                     self._native.predict_files, options, report_progress, lambda: bool(raised)

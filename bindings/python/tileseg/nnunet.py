@@ -4,6 +4,7 @@ import json
 import os
 import sys
 import tempfile
+import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,12 +18,14 @@ from tileseg import _export, _native
 from tileseg._arrays import as_floats, as_spacing, like
 from tileseg._export import Properties, Result
 from tileseg._nnunet_model import FolderModel, LiveModel, Settings
-from tileseg._predictor import AnyPath, Predictor, warn_of
+from tileseg._predictor import AnyPath, Predictor, Turns, device_name, warn_of
 
 Image = NDArray[Any]
 Sources = AnyPath | Sequence[Sequence[AnyPath]]
 Outputs = AnyPath | Sequence[AnyPath] | None
 _FIRST_GPU = torch.device("cuda")
+_ONE_FOLD = "predict_sliding_window_return_logits"
+_ALL_FOLDS = "predict_logits_from_preprocessed_data"
 
 
 def _as_list(values: Any, length: int) -> list[Any]:
@@ -61,6 +64,7 @@ class nnUNetPredictor:
         self.network: torch.nn.Module | None = None
         self.list_of_parameters: list[dict[str, Any]] | None = None
         self._model: FolderModel | LiveModel | None = None
+        self._turns = Turns()
 
     def initialize_from_trained_model_folder(
         self,
@@ -69,8 +73,8 @@ class nnUNetPredictor:
         checkpoint_name: str = "checkpoint_final.pth",
     ) -> None:
         model = FolderModel(model_training_output_dir, use_folds, checkpoint_name)
-        self._model, self.network, self.list_of_parameters = model, None, None
-        self.dataset_json = json.loads(model.native.dataset_json)
+        self.network, self.list_of_parameters = None, None
+        self._use(model, json.loads(model.native.dataset_json))
         self.trainer_name = model.native.trainer
         self.allowed_mirroring_axes = model.mirror_axes
 
@@ -86,9 +90,9 @@ class nnUNetPredictor:
     ) -> None:
         """Borrows `network`, whose mode, weights and device stay as they are. Without `parameters`,
         each prediction uses the weights that it has at that time."""
-        self._model = LiveModel(plans_manager, configuration_manager, dataset_json, trainer_name)
+        model = LiveModel(plans_manager, configuration_manager, dataset_json, trainer_name)
         self.network, self.list_of_parameters = network, parameters
-        self.dataset_json = dataset_json
+        self._use(model, dataset_json)
         self.trainer_name = trainer_name
         self.allowed_mirroring_axes = inference_allowed_mirroring_axes
 
@@ -128,8 +132,11 @@ class nnUNetPredictor:
         """If cases fail, the others are written, and then an error names them."""
         sources = list_of_lists_or_source_folder
         outputs = output_folder_or_list_of_truncated_output_files
-        if not isinstance(sources, str | os.PathLike) and len(sources) == 0:
-            return None
+        if not isinstance(sources, str | os.PathLike):
+            if len(sources) == 0:
+                return None
+            if any(isinstance(files, str | os.PathLike) for files in sources):
+                raise _native.OptionError("each case must be a list of its channels' files")
         options = _native.BatchOptions()
         options.save_probabilities = bool(save_probabilities)
         options.continue_prediction = not overwrite
@@ -213,7 +220,7 @@ class nnUNetPredictor:
             segs_from_prev_stage_or_list_of_segs_from_prev_stage,
             truncated_ofname,
         ):
-            with self._predictor() as predictor:
+            with self._predictor(bypassed=[]) as predictor:
                 scan, properties = _prepare(predictor, image, given, earlier)
             data = like(torch.empty(0), scan.network_input())
             yield {"data": data, "data_properties": properties, "ofile": stem}
@@ -238,13 +245,28 @@ class nnUNetPredictor:
         return results
 
     def predict_logits_from_preprocessed_data(self, data: torch.Tensor) -> torch.Tensor:
-        with self._predictor() as predictor:
+        with self._predictor(bypassed=[_ONE_FOLD]) as predictor:
             return predictor.predict_logits(data, on_progress=self._show_progress)
 
     def predict_sliding_window_return_logits(self, input_image: torch.Tensor) -> torch.Tensor:
         """Of one fold: a borrowed network's own weights, or else the first that was loaded."""
-        with self._predictor(one_fold=True) as predictor:
+        with self._predictor(bypassed=[], one_fold=True) as predictor:
             return predictor.predict_logits(input_image, on_progress=self._show_progress)
+
+    def _use(self, model: FolderModel | LiveModel, dataset_json: dict[str, Any]) -> None:
+        self._model, self.dataset_json = model, dataset_json
+        owner = weakref.proxy(self)  # a cycle would keep the weights until the next collection
+        model.unchanged.watch("dataset_json", lambda: owner.dataset_json)
+
+    def _refuse_overrides(self, bypassed: Sequence[str]) -> None:
+        internal = [name for name in dir(self) if name.startswith("_internal_")]
+        for name in [*bypassed, *internal]:
+            own = getattr(nnUNetPredictor, name, None)
+            if name in vars(self) or getattr(type(self), name) is not own:
+                raise _native.OptionError(
+                    f"{name} is overridden, but tileseg's engine would not call it; "
+                    "put that work into a network for manual_initialization"
+                )
 
     def _initialized(self) -> FolderModel | LiveModel:
         if self._model is None:
@@ -254,13 +276,16 @@ class nnUNetPredictor:
         return self._model
 
     @contextmanager
-    def _predictor(self, one_fold: bool = False) -> Iterator[Predictor]:
-        """For the attributes as they are now."""
+    def _predictor(
+        self, bypassed: Sequence[str] = (_ALL_FOLDS, _ONE_FOLD), one_fold: bool = False
+    ) -> Iterator[Predictor]:
+        """For the attributes as they are now. nnU-Net would go through the `bypassed` methods."""
+        self._refuse_overrides(bypassed)
         device = torch.device(self.device)
         if device.type == "cuda" and device.index is None and torch.cuda.is_available():
             device = torch.device("cuda", torch.cuda.current_device())
         settings = Settings(
-            device="cpu" if device.type == "cpu" else str(device),
+            device=device_name(device),
             step_size=self.tile_step_size,
             gaussian=self.use_gaussian,
             mirror_axes=tuple(self.allowed_mirroring_axes or ()) if self.use_mirroring else (),
@@ -268,8 +293,10 @@ class nnUNetPredictor:
             one_fold=one_fold,
         )
         model = self._initialized()
-        with model.predictor(settings, self.network, self.list_of_parameters) as predictor:
-            yield predictor
+        with self._turns.take():
+            model.unchanged.check()
+            with model.predictor(settings, self.network, self.list_of_parameters) as predictor:
+                yield predictor
 
     def _show_progress(self, done: int, tiles: int) -> None:
         if self.allow_tqdm and sys.stderr is not None and sys.stderr.isatty():

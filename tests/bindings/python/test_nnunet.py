@@ -1,5 +1,7 @@
 import copy
 import pickle
+import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -161,3 +163,78 @@ def test_a_failed_case_raises_after_the_others_are_written(tmp_path):
     with pytest.raises(tileseg.Error, match="absent_0000"):
         from_folder(CASE).predict_from_files([["absent_0000.nii.gz"], [scan_of(CASE)]], tmp_path)
     assert (tmp_path / "scan.nii.gz").exists()
+
+
+def test_threads_that_share_a_borrowed_network_take_turns():
+    folds = [torch.nn.Conv3d(1, 3, 3, padding=1) for _ in range(3)]
+    predictor = borrowing(folds[0], [fold.state_dict() for fold in folds[1:]])
+    data = torch.rand(1, 12, 12, 12)
+    expected = predictor.predict_logits_from_preprocessed_data(data)
+    with ThreadPoolExecutor(4) as pool:
+        for found in pool.map(predictor.predict_logits_from_preprocessed_data, [data] * 16):
+            torch.testing.assert_close(found, expected)
+    assert folds[0].training
+
+    predictor = borrowing(Behaves(lambda _: predictor.predict_logits_from_preprocessed_data(data)))
+    with pytest.raises(tileseg.OptionError, match="its own callback"):
+        predictor.predict_logits_from_preprocessed_data(data)
+
+
+@pytest.mark.parametrize(
+    "name", ["predict_sliding_window_return_logits", "_internal_maybe_mirror_and_predict"]
+)
+def test_an_override_that_would_not_run_is_refused(name):
+    subclassed = type("Custom", (nnUNetPredictor,), {name: lambda self, data: data})(device=CPU)
+    subclassed.initialize_from_trained_model_folder(CASE / "model", None)
+    patched = from_folder(CASE)
+    setattr(patched, name, lambda data: data)
+    for predictor in (subclassed, patched):
+        with pytest.raises(tileseg.OptionError, match=name):
+            predictor.predict_from_files(CASE / "in", None)
+
+
+def test_a_change_that_would_not_count_is_refused():
+    data = torch.rand(1, 8, 8, 8)
+    for change, name in (
+        (lambda it: it.configuration_manager.configuration.update(patch_size=[4] * 3), "config"),
+        (lambda it: it.plans_manager.plans.update(transpose_forward=[2, 1, 0]), "plans"),
+        (lambda it: setattr(it, "dataset_json", {}), "dataset_json"),
+    ):
+        predictor = borrowing(torch.nn.Conv3d(1, 3, 1))
+        change(predictor)
+        with pytest.raises(tileseg.OptionError, match=name):
+            predictor.predict_logits_from_preprocessed_data(data)
+    with pytest.raises(tileseg.ModelError, match="_extra_state"):
+        borrowing(Behaves(abs), [{"_extra_state": 2}]).predict_logits_from_preprocessed_data(data)
+
+
+def test_a_parallel_wrapper_does_not_run_even_if_it_is_compiled():
+    class Waits(torch.nn.DataParallel):
+        def forward(self, tile):
+            raise AssertionError("it would wait for the others")
+
+    network, data = torch.nn.Conv3d(1, 3, 1), torch.rand(1, 8, 8, 8)
+    for wrapped in (Waits(network), torch.compile(Waits(network), backend="eager")):
+        predictor = borrowing(wrapped, [wrapped.state_dict()])
+        found = predictor.predict_logits_from_preprocessed_data(data)
+        torch.testing.assert_close(found, network(data[None])[0])
+
+
+def test_one_fold_needs_the_folder_no_more(tmp_path):
+    shutil.copytree(CASE / "model", tmp_path / "model")
+    predictor, data = from_folder(tmp_path), torch.rand(1, 8, 8, 8)
+    shutil.rmtree(tmp_path / "model")
+    expected = from_folder(CASE, np.int64(0)).predict_logits_from_preprocessed_data(data)
+    assert torch.equal(predictor.predict_sliding_window_return_logits(data), expected)
+
+
+def test_loose_arguments_work_or_are_named(tmp_path):
+    model = tileseg.Model(CASE / "model")
+    assert tileseg.Predictor(model, device=torch.device("cpu", 0)).predict_files([], tmp_path) == []
+    image, spacing = model.read(scan_of(CASE))
+    with pytest.raises(tileseg.InputError, match="sitk_stuff"):
+        from_folder(CASE).predict_single_npy_array(
+            image, {"spacing": spacing}, None, tmp_path / "a"
+        )
+    with pytest.raises(tileseg.OptionError, match="list of its channels"):
+        from_folder(CASE).predict_from_files([scan_of(CASE)], tmp_path)

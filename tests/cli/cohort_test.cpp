@@ -30,8 +30,8 @@ class Cohort : public Program {
     return predict(input, {"--shard", "slurm"});
   }
 
-  int status(const Words& more = {}) {
-    Words arguments{"status", out_, "-o", folder_ / "again.csv", "--merged", folder_ / "all.json"};
+  int status(const Words& more = {}, const std::string& manifest = "again.csv") {
+    Words arguments{"status", out_, "-o", folder_ / manifest, "--merged", folder_ / "all.json"};
     arguments.insert(arguments.end(), more.begin(), more.end());
     return run(arguments);
   }
@@ -84,9 +84,12 @@ TEST_F(Cohort, FailedAndMissingCasesRunAgainFromTheManifest) {
   add_scans({"007"});
   EXPECT_EQ(run(task(0, 1, 0, 0, "again.csv")), 0) << errors();
   for (const std::string& name : names) EXPECT_TRUE(fs::exists(out_ / (name + ".nii.gz"))) << name;
-  for (int repeat = 0; repeat < 2; ++repeat) EXPECT_EQ(status(), 0) << printed() << errors();
+  EXPECT_EQ(status(), 2);
+  EXPECT_THAT(errors(), HasSubstr("again.csv is a run's input"));
+  for (int repeat = 0; repeat < 2; ++repeat)
+    EXPECT_EQ(status({}, "next.csv"), 0) << printed() << errors();
   fs::remove(out_ / "b.nii.gz");
-  EXPECT_EQ(status(), 1);
+  EXPECT_EQ(status({}, "next.csv"), 1);
   EXPECT_THAT(printed(), HasSubstr("b: missing"));
 }
 
@@ -110,6 +113,10 @@ TEST_F(Cohort, StatusWarnsOfMixedSettingsAndReplacesOnlyItsOwnFiles) {
   EXPECT_EQ(status({"--reports", reports}), 0);
   EXPECT_THAT(errors(), HasSubstr("different mirror"));
 
+  write_file(folder_ / "again.csv", read_file(folder_ / "again.csv") + "c,mine.nii.gz\n");
+  EXPECT_EQ(status({"--reports", reports}), 2);
+  EXPECT_THAT(read_file(folder_ / "again.csv"), HasSubstr("mine.nii.gz"));
+
   write_file(folder_ / "logs/cut.json", R"({"format": "tileseg-report", "cases": [)");
   EXPECT_EQ(status({"--reports", reports}), 2);
   EXPECT_THAT(errors(), HasSubstr("cut.json"));
@@ -119,6 +126,60 @@ TEST_F(Cohort, StatusWarnsOfMixedSettingsAndReplacesOnlyItsOwnFiles) {
     EXPECT_EQ(read_file(folder_ / name), "mine");
     fs::remove(folder_ / name);
   }
+}
+
+TEST_F(Cohort, AnotherModelDoesNotContinueAFolder) {
+  add_scans({"a", "b"});
+  EXPECT_EQ(run(task(0, 2, 0, 1)), 0);
+  const std::string plans = read_file(out_ / "plans.json");
+  case_ = fixture("no_resampling");
+  EXPECT_EQ(run(task(1, 2, 0, 1)), 2);
+  EXPECT_THAT(errors(), HasSubstr("is another model's"));
+  EXPECT_EQ(read_file(out_ / "plans.json"), plans);
+  EXPECT_EQ(run(predict("in", {})), 0) << errors();
+}
+
+TEST_F(Cohort, AKilledTaskHasRecordedItsCases) {
+  for (int number = 0; number < 200; ++number) add_scans({"case" + std::to_string(number)});
+  const pid_t child = start(task(0, 1, 0, 0));
+  for (int waited = 0; waited < 120'000 && !fs::exists(out_ / "case0.nii.gz"); ++waited)
+    usleep(1000);
+  kill(child, SIGKILL);
+  ASSERT_EQ(wait_for(child), 128 + SIGKILL);
+  EXPECT_EQ(nlohmann::json::parse(read_file(out_ / "reports/part-0-of-1.json"))["ended"], false);
+  fs::remove_all(folder_ / "in");
+  EXPECT_EQ(status(), 1);
+  EXPECT_THAT(errors(), HasSubstr("only if a report names them"));
+  EXPECT_EQ(merged()["cases"].size(), 200);
+}
+
+TEST_F(Cohort, AnEarlierMaskDoesNotHideAFailure) {
+  add_scans({"a"});
+  const Words reported{"--report", out_ / "reports/"};
+  EXPECT_EQ(run(predict("in", reported)), 0);
+  write_file(folder_ / "in/a.nii.gz", "no image");
+  EXPECT_EQ(run(predict("in", reported)), 1);
+  fs::last_write_time(out_ / "a.nii.gz", fs::file_time_type::clock::now() + std::chrono::hours(1));
+  EXPECT_EQ(run(task(0, 1, 0, 0)), 0);
+  EXPECT_EQ(status(), 1);
+  EXPECT_THAT(printed(), HasSubstr("remove the earlier mask"));
+  fs::remove(out_ / "a.nii.gz");
+  fs::remove(folder_ / "in/a.nii.gz");
+  add_scans({"a"});
+  EXPECT_EQ(run(task(0, 1, 0, 0)), 0);
+  EXPECT_EQ(status(), 0) << printed();
+}
+
+TEST_F(Cohort, StatusWarnsOfAMaskFromAnotherScanOfItsName) {
+  add_scans({"a"});
+  folder_.copy(folder_ / "in", "later");
+  fs::create_directory_symlink(folder_ / "in", folder_ / "link");
+  for (const char* input : {"in", "link"}) EXPECT_EQ(run(task(0, 1, 0, 0, input)), 0);
+  EXPECT_EQ(status(), 0);
+  EXPECT_EQ(errors(), "");
+  EXPECT_EQ(run(task(0, 1, 0, 0, "later")), 0);
+  EXPECT_EQ(status(), 0);
+  EXPECT_THAT(errors(), HasSubstr("from other files than those now listed: 1, such as that of a"));
 }
 
 }  // namespace

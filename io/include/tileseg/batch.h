@@ -47,7 +47,7 @@ struct BatchOptions {
   /// Instead, apply Postprocessing::keep_largest.
   bool keep_largest = false;
   /// If not empty, the JSON file that records the run, also one that was stopped. With a slash at
-  /// its end, a folder in which each part and each attempt gets a file of its own.
+  /// its end, a folder in which each part and each attempt gets a file of its own, from its start.
   std::filesystem::path report;
   /// Skip the cases whose results exist.
   bool continue_prediction = false;

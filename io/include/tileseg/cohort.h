@@ -15,7 +15,7 @@ struct StatusOptions {
   std::filesystem::path results;  ///< The output folder.
   /// Report files, or folders of them. If empty, `reports/` among the results.
   std::vector<std::filesystem::path> reports;
-  /// The cohort's folder or manifest. If empty, the inputs that the runs recorded.
+  /// The cohort's folder or manifest. If empty, the inputs and cases that the runs recorded.
   std::filesystem::path input;
   /// If not empty, gets the failed and missing cases as a manifest.
   std::filesystem::path manifest;

@@ -139,6 +139,7 @@ std::vector<CaseResult> predict_batch(ModelSet& models, const BatchOptions& opti
   if (!options.report.empty()) record.emplace(models, options);
   set_up_output_folder(models.first_member(), options, setup.cases, setup.outputs.extras);
   const MemoryBudget budget(setup.cases, models, setup.outputs, options);
+  if (record) record->begin(setup.cases, budget.plan().memory_limit);
   if (callbacks.on_start) callbacks.on_start(std::ssize(setup.cases));
 
   ReplicaPool replicas(models.replica_count());
@@ -146,7 +147,7 @@ std::vector<CaseResult> predict_batch(ModelSet& models, const BatchOptions& opti
   std::vector<CaseResult> results = run_pipeline(
       setup.cases,
       {models, replicas, options, setup.outputs, budget, serialised(callbacks, calling)});
-  if (record) record->write(results, budget.plan().memory_limit);
+  if (record) record->end(results, budget.plan().memory_limit);
   return results;
 }
 

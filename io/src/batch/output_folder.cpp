@@ -39,11 +39,17 @@ bool holds_only_results(const fs::path& folder) {
 }  // namespace
 
 void check_output_folder(const ModelFolder& model, const BatchOptions& options) {
-  if (writes_single_file(options) || holds_only_results(options.output)) return;
+  if (writes_single_file(options)) return;
   for (const auto& [name, text] : model_files(model)) {
-    if (const fs::path file = options.output / name; is_file(file) && !holds_json(file, text)) {
+    const fs::path file = options.output / name;
+    if (!is_file(file) || holds_json(file, text)) continue;
+    if (!holds_only_results(options.output)) {
       throw OptionError(file.string() + " is no prediction's, and would be replaced by the " +
                         "model's; choose another output folder");
+    }
+    if (options.continue_prediction) {
+      throw OptionError(file.string() + " is another model's, whose results this run would keep " +
+                        "among its own; choose another output folder");
     }
   }
 }

@@ -24,6 +24,14 @@ const char* name_of(MemoryPolicy policy) {
   return name_of(policy, std::array{"auto", "device", "host"});
 }
 
+std::string utc_text(std::chrono::system_clock::time_point time) {
+  const std::time_t seconds = std::chrono::system_clock::to_time_t(time);
+  std::tm parts{};
+  std::array<char, 32> text{};
+  return {text.data(),
+          std::strftime(text.data(), text.size(), "%FT%TZ", gmtime_r(&seconds, &parts))};
+}
+
 Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
 Json device_names(const std::vector<Device>& devices) {
@@ -88,6 +96,7 @@ Json case_json(const CaseResult& result) {
           {"output", result.output},
           {"status", name_of(result.status, kStatusNames)},
           {"error", or_null(result.error)},
+          {"stale_output", result.status == CaseResult::Status::kFailed && is_file(result.output)},
           {"warnings", result.warnings},
           {"seconds",
            {{"read", seconds.read},
@@ -120,14 +129,6 @@ fs::path report_file(const BatchOptions& options) {
 
 std::string text_of(const Json& json, int indent, bool ascii) {
   return json.dump(indent, ' ', ascii, Json::error_handler_t::replace);
-}
-
-std::string utc_text(std::chrono::system_clock::time_point time) {
-  const std::time_t seconds = std::chrono::system_clock::to_time_t(time);
-  std::tm parts{};
-  std::array<char, 32> text{};
-  return {text.data(),
-          std::strftime(text.data(), text.size(), "%FT%TZ", gmtime_r(&seconds, &parts))};
 }
 
 std::string arguments_json(const BatchOptions& options) {
@@ -173,12 +174,27 @@ RunRecord::RunRecord(const ModelSet& models, const BatchOptions& options)
   remove_abandoned_staging(file_.parent_path(), {file_});
 }
 
-void RunRecord::write(const std::vector<CaseResult>& results, int64_t memory_limit) const {
+void RunRecord::begin(const std::vector<Case>& cases, int64_t memory_limit) const {
+  if (options_.report.has_filename()) return;
+  std::vector<CaseResult> results;
+  results.reserve(cases.size());
+  for (const Case& each : cases)
+    results.push_back({each.name, each.inputs, each.output, CaseResult::Status::kStopped});
+  write(results, memory_limit, /*ended=*/false);
+}
+
+void RunRecord::end(const std::vector<CaseResult>& results, int64_t memory_limit) const {
+  write(results, memory_limit, /*ended=*/true);
+}
+
+void RunRecord::write(const std::vector<CaseResult>& results, int64_t memory_limit,
+                      bool ended) const {
   Json report{
       {"format", "tileseg-report"},
       {"format_version", kFormatVersion},
       {"tileseg_version", TILESEG_VERSION},
       {"started", utc_text(start_)},
+      {"ended", ended},
       {"seconds", std::chrono::duration<double>(std::chrono::system_clock::now() - start_).count()},
       {"working_directory", working_directory_},
       {"settings", settings_json(models_, options_, memory_limit)},

@@ -4,15 +4,12 @@
 #include <chrono>
 #include <nlohmann/json_fwd.hpp>
 
-#include "tileseg/batch.h"
+#include "cases.h"
 
 namespace tileseg {
 
 /// Bytes of a name that are no UTF-8 become U+FFFD.
 std::string text_of(const nlohmann::ordered_json& json, int indent, bool ascii);
-
-/// Such as "2026-01-31T12:00:00Z".
-std::string utc_text(std::chrono::system_clock::time_point time);
 
 /// What nnU-Net leaves beside its results as predict_from_raw_data_args.json, with its keys.
 std::string arguments_json(const BatchOptions& options);
@@ -24,9 +21,13 @@ class RunRecord {
   /// or ModelError.
   RunRecord(const ModelSet& models, const BatchOptions& options);
 
-  void write(const std::vector<CaseResult>& results, int64_t memory_limit) const;
+  /// In a folder of reports, records all cases as stopped, which stands if the run is killed.
+  void begin(const std::vector<Case>& cases, int64_t memory_limit) const;
+  void end(const std::vector<CaseResult>& results, int64_t memory_limit) const;
 
  private:
+  void write(const std::vector<CaseResult>& results, int64_t memory_limit, bool ended) const;
+
   const ModelSet& models_;
   const BatchOptions& options_;
   std::filesystem::path file_;  ///< Behind any links, which are not to be replaced.

@@ -47,6 +47,16 @@ Json parse_file(const fs::path& file) {
   });
 }
 
+CaseRecord case_record(const Json& json, const fs::path& working_directory) {
+  const Json& error = json.at("error");
+  CaseRecord record{json, json.at("status").get<std::string>(),
+                    error.is_null() ? "" : error.get<std::string>(),
+                    json.at("stale_output").get<bool>()};
+  for (const Json& input : json.at("inputs"))
+    record.inputs.push_back(working_directory / input.get<fs::path>());
+  return record;
+}
+
 /// Nothing for a merged report, which may lie among the others.
 std::optional<Report> read_report(const fs::path& file) try {
   const Json json = parse_file(file);
@@ -54,18 +64,12 @@ std::optional<Report> read_report(const fs::path& file) try {
   if (json.at("format") != "tileseg-report") throw InputError("its format is another");
   if (json.at("format_version") != 1) throw InputError("its format_version is not 1");
   const Json& settings = json.at("settings");
-  const auto started = json.at("started").get<std::string>();
-  Report report{file, {started, fs::last_write_time(file)}};
+  Report report{file, {json.at("started").get<std::string>(), fs::last_write_time(file)}};
+  const auto start = json.at("working_directory").get<fs::path>();
   if (const auto input = settings.at("input").get<fs::path>(); !input.empty())
-    report.input = (json.at("working_directory").get<fs::path>() / input).lexically_normal();
-  for (const Json& each : json.at("cases")) {
-    const Json& error = each.at("error");
-    report.cases.insert_or_assign(
-        each.at("name").get<std::string>(),
-        CaseRecord{each, each.at("status").get<std::string>(),
-                   error.is_null() ? "" : error.get<std::string>(), started});
-  }
-  if (json.at("summary").at("written") == 0) return report;
+    report.input = start / input;
+  for (const Json& each : json.at("cases"))
+    report.cases.insert_or_assign(each.at("name").get<std::string>(), case_record(each, start));
   for (const char* key : {"step_size", "mirror", "reorient", "postprocessing", "keep_largest"})
     report.decisive[key] = settings.at(key);
   for (const Json& model : json.at("models")) {
@@ -86,7 +90,7 @@ void warn_of_differences(const std::vector<Report>& reports, std::vector<std::st
       const Report& first = *first_with.try_emplace(key, &report).first->second;
       if (first.decisive.at(key) == value || !warned.insert(key).second) continue;
       warnings.push_back("the runs of " + first.file.string() + " and " + report.file.string() +
-                         " wrote results with different " + key);
+                         " had different " + key);
     }
   }
 }
@@ -94,7 +98,7 @@ void warn_of_differences(const std::vector<Report>& reports, std::vector<std::st
 /// A run that passed a case over says less about it than the one that worked on it.
 bool supersedes(const CaseRecord& later, const CaseRecord& earlier) {
   if (later.status == "stopped") return false;
-  return later.status != "skipped" || earlier.status != "written";
+  return later.status != "skipped" || (earlier.status != "written" && !earlier.stale_output);
 }
 
 }  // namespace
@@ -109,8 +113,12 @@ PartReports merge_reports(const StatusOptions& options) {
   warn_of_differences(reports, merged.warnings);
   for (Report& report : reports) {
     merged.files.push_back(report.file);
-    std::erase(merged.inputs, report.input);
-    if (!report.input.empty()) merged.inputs.push_back(report.input);
+    if (!report.input.empty()) {
+      std::erase_if(merged.inputs, [&](const fs::path& input) {
+        return real_path(input) == real_path(report.input);
+      });
+      merged.inputs.push_back(report.input);
+    }
     for (auto& [name, record] : report.cases) {
       const auto earlier = merged.cases.find(name);
       if (earlier == merged.cases.end() || supersedes(record, earlier->second))

@@ -12,7 +12,8 @@ struct CaseRecord {
   nlohmann::ordered_json json;  ///< As in its report.
   std::string status;
   std::string error;
-  std::string run_started;  ///< As a report spells it, which sorts by time.
+  bool stale_output = false;                  ///< It failed, and an earlier run's mask stayed.
+  std::vector<std::filesystem::path> inputs;  ///< Absolute.
 };
 
 struct PartReports {

@@ -1,6 +1,9 @@
 #include "cohort/retry_manifest.h"
 
+#include <zlib.h>
+
 #include <fstream>
+#include <sstream>
 
 #include "csv_text.h"
 #include "formats/formats.h"
@@ -12,7 +15,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kTitle = "# Unfinished cases from tileseg status";
+std::string title_of(const std::string& table) {
+  const uLong checksum = crc32_z(0, reinterpret_cast<const Bytef*>(table.data()), table.size());
+  return "# Unfinished cases from tileseg status (" + std::to_string(checksum) + ")";
+}
 
 bool survives_reading(const std::string& text) {
   return text.find_first_of("\"\r\n") == std::string::npos && trimmed(text).ends_with(text.back());
@@ -26,15 +32,17 @@ std::string name_cell(const std::string& name) {
 
 }  // namespace
 
-bool is_retry_manifest(const fs::path& file) {
+bool is_unedited_retry_manifest(const fs::path& file) {
+  std::ifstream stream(file);
   std::string title;
-  std::getline(std::ifstream(file), title);
-  return title.find(kTitle) != std::string::npos;
+  std::getline(stream, title);
+  std::ostringstream table;
+  table << stream.rdbuf();
+  return title == title_of(table.str());
 }
 
-void write_retry_manifest(const fs::path& file, CohortStatus& status) {
+void write_retry_manifest(const fs::path& file, size_t channels, CohortStatus& status) {
   const char separator = lower_case(file.extension()) == ".tsv" ? '\t' : ',';
-  size_t channels = 1;
   std::string rows;
   for (const CaseStatus& each : status.cases) {
     if (each.state == CaseStatus::State::kDone) continue;
@@ -50,11 +58,12 @@ void write_retry_manifest(const fs::path& file, CohortStatus& status) {
     for (const fs::path& input : each.inputs) rows += separator + quoted_cell(input);
     rows += '\n';
   }
-  std::string header = std::string(kTitle) + "\ncase";
+  std::string header = "case";
   for (size_t channel = 0; channel < channels; ++channel)
     header += separator + ("channel_" + std::to_string(channel));
   prepare_folder(file.parent_path());
-  write_text_file(file, header + '\n' + rows);
+  const std::string table = header + '\n' + rows;
+  write_text_file(file, title_of(table) + '\n' + table);
 }
 
 }  // namespace tileseg

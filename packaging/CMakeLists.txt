@@ -20,6 +20,11 @@ if(NOT SKBUILD)  # a wheel would hold each link as a copy
   set_target_properties(tileseg_library PROPERTIES
     VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 endif()
+# A program that an older compiler builds must link and load the libstdc++ that LibTorch came with.
+if(EXISTS ${TORCH_INSTALL_PREFIX}/lib/libstdc++.so.6)
+  target_link_libraries(tileseg_library INTERFACE
+                        $<INSTALL_INTERFACE:${TORCH_INSTALL_PREFIX}/lib/libstdc++.so.6>)
+endif()
 foreach(layer engine models io bindings/c)
   target_include_directories(tileseg_library PUBLIC
                              $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/${layer}/include>)

@@ -104,6 +104,10 @@ using namespace tileseg;
 const char* tileseg_version() { return TILESEG_VERSION; }
 const char* tileseg_last_error() { return last_error.c_str(); }
 
+tileseg_status tileseg_set_thread_count(int threads) {
+  return with_status([&] { set_thread_count(threads); });
+}
+
 tileseg_status tileseg_model_load(const char* path, const char* folds, const char* checkpoint,
                                   tileseg_model** model) {
   return with_status([&] {
@@ -124,6 +128,12 @@ int64_t tileseg_model_channels(const tileseg_model* model) {
 
 int64_t tileseg_model_classes(const tileseg_model* model) {
   return model == nullptr ? 0 : model->folder.model.output_channels();
+}
+
+int tileseg_model_reorients(const tileseg_model* model) {
+  return static_cast<int>(model != nullptr &&
+                          (model->folder.reader == ImageReader::kSimpleItkWithReorient ||
+                           model->folder.reader == ImageReader::kNibabelWithReorient));
 }
 
 tileseg_status tileseg_predictor_create(const tileseg_model* model, const tileseg_options* options,

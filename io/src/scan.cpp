@@ -130,9 +130,10 @@ StoredImage stored_image(const PlacedVolume& volume) {
     throw InputError("a channel's voxels or dimensions do not fit its shape of " +
                      to_string(volume.shape));
   }
-  return {.layout = {volume.shape,
-                     {volume.dimensions, volume.spacing, volume.origin, volume.directions}},
-          .voxels = volume.voxels};
+  return {
+      .layout = {volume.shape,
+                 {volume.dimensions, volume.spacing_xyz, volume.origin_xyz, volume.directions_xyz}},
+      .voxels = volume.voxels};
 }
 
 }  // namespace

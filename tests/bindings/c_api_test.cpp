@@ -76,6 +76,21 @@ TEST_F(CApi, EveryVoxelTypeGivesTheSameLabels) {
   expect_type(int32_t{}, TILESEG_INT32);
 }
 
+TEST_F(CApi, TellsWhetherAModelReorientsAndSetsTheThreads) {
+  for (const std::string name : {"nearest", "nibabel", "itk_reorient", "nibabel_reorient"}) {
+    tileseg_model* model = nullptr;
+    ASSERT_EQ(tileseg_model_load((fixture(name) / "model").c_str(), nullptr, nullptr, &model),
+              TILESEG_OK);
+    EXPECT_EQ(tileseg_model_reorients(model) != 0, name.ends_with("reorient")) << name;
+    tileseg_model_free(model);
+  }
+  const int before = thread_count();
+  EXPECT_EQ(tileseg_set_thread_count(0), TILESEG_OPTION_ERROR);
+  EXPECT_EQ(tileseg_set_thread_count(before + 1), TILESEG_OK);
+  EXPECT_EQ(thread_count(), before + 1);
+  set_thread_count(before);
+}
+
 TEST_F(CApi, EachFailureIsAStatusAndAMessageOfItsThread) {
   const FixtureCase given("folds_and_mirrors");
   EXPECT_EQ(create(given, "0,7"), TILESEG_MODEL_ERROR);

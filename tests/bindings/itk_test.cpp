@@ -40,11 +40,11 @@ TEST(Itk, ARegionKeepsItsPlaceAndChannelsMustLineUp) {
   picture->Allocate(true);
   const PlacedVolume channel = from_itk(*picture);
   EXPECT_THAT(channel.shape, ElementsAre(1, 2, 3));
-  EXPECT_THAT(channel.origin, ElementsAre(5, 10, 0));
+  EXPECT_THAT(channel.origin_xyz, ElementsAre(5, 10, 0));
   EXPECT_EQ(make_scan({channel, channel}, ImageReader::kSimpleItk).image.channels, 2);
 
   PlacedVolume shifted = channel;
-  shifted.origin[0] += 1;
+  shifted.origin_xyz[0] += 1;
   EXPECT_THAT(
       message_of<InputError>([&] { make_scan({channel, shifted}, ImageReader::kSimpleItk); }),
       HasSubstr("channel 1 starts at"));

@@ -59,6 +59,9 @@ void predict_and_train(bool first_inside_inference_mode) {
 
   for (const bool inside : {first_inside_inference_mode, !first_inside_inference_mode}) {
     std::vector<at::Tensor> results;
+    const Request request{
+        .on_progress = [&](int64_t, int64_t) { results.push_back(at::ones({2})); },
+        .should_stop = [&] { return !results.emplace_back(at::ones({2})).defined(); }};
     {
       const c10::InferenceMode mode(inside);
       at::autocast::set_autocast_enabled(at::kCPU, inside);
@@ -76,7 +79,7 @@ void predict_and_train(bool first_inside_inference_mode) {
       for (size_t i = 0; i < predictors.size(); ++i) {
         const TensorPrediction found =
             predict_tensor(predictors[i], scan, {1, 1, 1}, {.probabilities = true});
-        const at::Tensor logits = predict_logits(predictors[i], scan);
+        const at::Tensor logits = predict_logits(predictors[i], scan, request);
         if (first_logits.size() == i) first_logits.push_back(logits.clone());
         EXPECT_TRUE(at::equal(logits, first_logits[i])) << "the caller's autocast changed them";
         const LabelMap labels = predictors[i].predict(to_image(scan, {1, 1, 1})).labels;

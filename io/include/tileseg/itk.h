@@ -19,10 +19,10 @@ PlacedVolume from_itk(const itk::Image<Pixel, Dimensions>& image) {
   PlacedVolume volume{.shape = {1, 1, 1}, .voxels = {}, .dimensions = Dimensions};
   for (unsigned axis = 0; axis < Dimensions; ++axis) {
     volume.shape[2 - axis] = static_cast<int64_t>(region.GetSize(axis));
-    volume.spacing[axis] = image.GetSpacing()[axis];
-    volume.origin[axis] = origin[axis];
+    volume.spacing_xyz[axis] = image.GetSpacing()[axis];
+    volume.origin_xyz[axis] = origin[axis];
     for (unsigned row = 0; row < Dimensions; ++row)
-      volume.directions[axis][row] = image.GetDirection()(row, axis);
+      volume.directions_xyz[axis][row] = image.GetDirection()(row, axis);
   }
   volume.voxels = Buffer<float>(value_count(volume.shape, 1));
   std::transform(image.GetBufferPointer(), image.GetBufferPointer() + volume.voxels.size(),

@@ -29,15 +29,15 @@ struct Scan {
 Scan read_scan(const std::vector<std::filesystem::path>& files, ImageReader reader,
                int64_t channels, const std::string& reorient = {});
 
-/// One channel in memory, placed as ITK places it: axes in the order x, y, z, and an LPS world.
+/// One channel in memory, placed as ITK places it, in an LPS world.
 struct PlacedVolume {
   Shape shape{};  ///< z, y, x, as are the voxels.
   Buffer<float> voxels;
   int dimensions = 3;  ///< Or 2, with one plane.
-  std::array<double, 3> spacing{1, 1, 1};
-  std::array<double, 3> origin{};
+  std::array<double, 3> spacing_xyz{1, 1, 1};
+  std::array<double, 3> origin_xyz{};
   /// One unit vector for each axis.
-  std::array<std::array<double, 3>, 3> directions{{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}};
+  std::array<std::array<double, 3>, 3> directions_xyz{{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}};
 };
 
 /// What read_scan gives for files that hold these channels. The scan takes the voxels over, and

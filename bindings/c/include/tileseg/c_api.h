@@ -49,6 +49,10 @@ const char* tileseg_version(void);
 /* Why this thread's last call that returns a status failed, or "". Valid until its next one. */
 const char* tileseg_last_error(void);
 
+/* For the whole process, and so also for any other user of LibTorch in it. Call it before the
+ * first prediction. */
+tileseg_status tileseg_set_thread_count(int threads);
+
 /* `path` is a model's folder or zip. `folds` is like "0,1" or "all", or NULL for those that exist;
  * `checkpoint` is NULL for "checkpoint_final.pth". On failure, `*model` is NULL. */
 tileseg_status tileseg_model_load(const char* path, const char* folds, const char* checkpoint,
@@ -58,6 +62,9 @@ void tileseg_model_free(tileseg_model* model);
 /* The channels that a scan must have, and the classes or regions of its result; 0 for NULL. */
 int64_t tileseg_model_channels(const tileseg_model* model);
 int64_t tileseg_model_classes(const tileseg_model* model);
+/* Nonzero if its image reader turns scans to RAS, so that a buffer's x must run to the right, y to
+ * the front and z upwards. Otherwise it takes a file's axes as they are stored. */
+int tileseg_model_reorients(const tileseg_model* model);
 
 /* Start from TILESEG_DEFAULT_OPTIONS. Later versions add fields at the end, and tell by `size`. */
 typedef struct tileseg_options {

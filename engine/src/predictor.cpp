@@ -93,12 +93,12 @@ Prediction predict_together(std::span<Predictor* const> replicas, const Prepared
   if (replicas.empty()) throw OptionError("there is no predictor");
   std::vector<SlidingWindow*> windows;
   for (Predictor* replica : replicas) {
-    SlidingWindow* window = &EngineAccess::window(*replica);
+    SlidingWindow& window = EngineAccess::window(*replica);
     if (&replica->model().network() != &replicas[0]->model().network() ||
-        std::ranges::count(windows, window) > 0) {
+        std::ranges::count(windows, &window) > 0) {
       throw OptionError("predictors that share a scan must be different ones of the same model");
     }
-    if (windows.empty() || window->runs_like(*windows[0])) windows.push_back(window);
+    if (windows.empty() || window.runs_like(*windows[0])) windows.push_back(&window);
   }
   if (windows.size() == 1) return replicas[0]->predict(scan, request);
   SlidingWindow together = SlidingWindow::split_between(windows);

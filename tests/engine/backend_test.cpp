@@ -11,7 +11,7 @@ namespace {
 constexpr Shape kOne{1, 1, 1};
 constexpr Shape kFlat{1, 3, 3};
 
-const Runner kAten{"aten", {.backend = Backend::kAten}};
+Runner aten() { return {"aten", {.backend = Backend::kAten}}; }
 
 SlidingWindow window_of(const Model& model, const Runner& runner) {
   BackendParts parts = make_test_backend(model, runner.options, runner.simulated);
@@ -62,7 +62,7 @@ class EveryBackend : public testing::TestWithParam<Runner> {
 
   static void expect_as_aten(const SyntheticUnet& unet, const Image& image) {
     const Model model = make_model(unet);
-    const Buffer<float> expected = logits_of(model, kAten, image);
+    const Buffer<float> expected = logits_of(model, aten(), image);
     ASSERT_GT(std::ranges::max(expected), 0.1F);
     EXPECT_LE(largest_difference(logits_of(model, GetParam(), image), expected),
               tolerance() * std::ranges::max(expected));
@@ -176,7 +176,7 @@ TEST_P(EveryBackend, FinishesClassesAndRegionsOnTheScansGrid) {
       for (int i = 0; regions && i < outputs; ++i) pipeline.region_labels.push_back(300 - i);
       const Model model = identity_model(outputs, {4, 8, 8}, pipeline);
       const Image scan = random_image(outputs, {7, 9, 12});
-      const Prediction expected = predict(model, kAten, scan);
+      const Prediction expected = predict(model, aten(), scan);
       const Prediction found = predict(model, GetParam(), scan);
       EXPECT_LE(largest_difference(found.probabilities, expected.probabilities), tolerance());
       EXPECT_LE(share_that_differs(found.labels.voxels, expected.labels.voxels), tolerance());
@@ -200,7 +200,7 @@ TEST_P(EveryBackend, ACascadeOfSlicesUnderBothPolicies) {
   const Image scan = random_image(2, {29, 10, 14});
   LabelMap earlier{scan.shape, Buffer<uint16_t>(voxel_count(scan.shape))};
   for (int64_t i = 0; i < earlier.voxels.size(); ++i) earlier.voxels[i] = i / 31 % 4;
-  const Prediction expected = predict(model, kAten, scan, &earlier);
+  const Prediction expected = predict(model, aten(), scan, &earlier);
   for (const MemoryPolicy policy : {MemoryPolicy::kDevice, MemoryPolicy::kHost}) {
     Runner placed = GetParam();
     placed.options.memory_policy = policy;

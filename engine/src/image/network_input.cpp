@@ -46,9 +46,10 @@ Image with_one_hot_channels(const NetworkInput& input, const Pipeline& pipeline)
   Image image = input.image;
   if (!input.previous_stage.empty()) image.channels += std::ssize(pipeline.previous_stage_labels);
   image.voxels = Buffer<float>(value_count(image.shape, image.channels));
-  float* next = std::ranges::copy(input.image.voxels, image.voxels.begin()).out;
+  std::ranges::copy(input.image.voxels, image.voxels.begin());
+  int64_t next = input.image.voxels.size();
   for (const int label : pipeline.previous_stage_labels) {
-    for (const int16_t value : input.previous_stage) *next++ = value == label ? 1 : 0;
+    for (const int16_t value : input.previous_stage) image.voxels[next++] = value == label ? 1 : 0;
   }
   return image;
 }

@@ -93,17 +93,26 @@ const LabelMap* CaseRun::labels_from_file(size_t stage) const {
   return is_cascade && previous_stage_ ? &*previous_stage_ : nullptr;
 }
 
-void CaseRun::prepare_first_stage(const Predictor& predictor) {
-  if (first_stage_) return;
+const PreparedScan& CaseRun::prepare_first_stage(const Predictor& predictor) {
+  if (first_stage_) return *first_stage_;
   const Stopwatch watch(result_.step_seconds.prepare);
-  first_stage_ = predictor.prepare(scan_.image, labels_from_file(0));
-  properties_ = properties_pickle(*scan_.geometry, predictor.model().pipeline().transpose,
-                                  first_stage_->crop());
+  const PreparedScan& prepared =
+      first_stage_.emplace(predictor.prepare(scan_.image, labels_from_file(0)));
+  properties_ =
+      properties_pickle(*scan_.geometry, predictor.model().pipeline().transpose, prepared.crop());
   memory_.sample();
   if (!batch_.budget.keeps_scan()) scan_.image.voxels = {};
-  if (batch_.models.stages().size() > 1) return;
+  if (batch_.models.stages().size() > 1) return prepared;
   previous_stage_.reset();
-  batch_.budget.require_room_to_predict(*first_stage_, result_.scan_shape);
+  batch_.budget.require_room_to_predict(prepared, result_.scan_shape);
+  return prepared;
+}
+
+PreparedScan CaseRun::prepare_stage(size_t replica, size_t stage, const LabelMap* earlier_labels) {
+  const Predictor& predictor = batch_.models.predictor(replica, stage);
+  if (stage == 0) return prepare_first_stage(predictor);
+  const Stopwatch watch(result_.step_seconds.prepare);
+  return predictor.prepare(scan_.image, earlier_labels);
 }
 
 Prediction CaseRun::run_stage(size_t stage, const std::vector<size_t>& replicas,
@@ -145,26 +154,21 @@ void CaseRun::run_stages(const std::vector<size_t>& replicas) {
   result_.devices.clear();
   for (const size_t replica : replicas)
     result_.devices.push_back(models.predictor(replica, 0).options().device);
-  prepare_first_stage(models.predictor(replicas.front(), 0));
-  results_.emplace(batch_.outputs, files_, scan_.image.shape);
-  results_->require_disk_room(first_stage_->crop());
+  const Box crop = prepare_first_stage(models.predictor(replicas.front(), 0)).crop();
+  CaseResults& results = results_.emplace(batch_.outputs, files_, scan_.image.shape);
+  results.require_disk_room(crop);
 
   std::optional<LabelMap> from_stage_before;
   for (size_t stage = 0; stage < models.stages().size(); ++stage) {
-    std::optional<PreparedScan> prepared = first_stage_;
-    if (stage > 0) {
-      const Stopwatch watch(result_.step_seconds.prepare);
-      prepared = models.predictor(replicas.front(), stage)
-                     .prepare(scan_.image,
-                              from_stage_before ? &*from_stage_before : labels_from_file(stage));
-      from_stage_before.reset();
-    }
-    const Prediction prediction = run_stage(stage, replicas, *prepared);
+    const PreparedScan prepared = prepare_stage(
+        replicas.front(), stage, from_stage_before ? &*from_stage_before : labels_from_file(stage));
+    from_stage_before.reset();
+    const Prediction prediction = run_stage(stage, replicas, prepared);
     if (models.stages().size() > 1) first_stage_.reset();  // the scan is kept, to make it again
     if (models.stages()[stage].feeds_next) {
       from_stage_before = prediction.labels;
     } else {
-      results_->add(prediction);
+      results.add(prediction);
     }
   }
 }

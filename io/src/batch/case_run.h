@@ -40,7 +40,8 @@ class CaseRun {
   void step(bool name_the_input, const std::function<void()>& work);
   void stop_if_asked() const;
   /// Does nothing the second time, so it can be called early where that pays.
-  void prepare_first_stage(const Predictor& predictor);
+  const PreparedScan& prepare_first_stage(const Predictor& predictor);
+  PreparedScan prepare_stage(size_t replica, size_t stage, const LabelMap* earlier_labels);
   /// Starts afresh, so it can be called again after a device has failed.
   void run_stages(const std::vector<size_t>& replicas);
   Prediction run_stage(size_t stage, const std::vector<size_t>& replicas,

@@ -115,7 +115,7 @@ Json case_json(const CaseResult& result) {
 }
 
 fs::path report_file(const BatchOptions& options) {
-  const fs::path given = real_path(options.report).parent_path();
+  fs::path given = real_path(options.report).parent_path();
   if (options.report.has_filename()) return given;
   const std::string part =
       "part-" + std::to_string(options.part) + "-of-" + std::to_string(options.parts);

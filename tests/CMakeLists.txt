@@ -1,5 +1,13 @@
 find_package(GTest REQUIRED)
 
+add_library(openmp_leak OBJECT support/openmp_leak.cpp)
+if(TILESEG_SANITIZE)
+  link_libraries(openmp_leak)
+  if(TARGET tileseg)
+    target_link_libraries(tileseg PRIVATE openmp_leak)
+  endif()
+endif()
+
 # One program for each layer. The tests may reach into the layer's private headers.
 function(tileseg_add_tests layer)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")

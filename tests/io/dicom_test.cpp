@@ -5,6 +5,7 @@
 #include "cases.h"
 #include "io/made_images.h"
 #include "scan_geometry.h"
+#include "support/library_leaks.h"
 
 namespace tileseg {
 namespace {
@@ -161,6 +162,7 @@ TEST_F(Dicom, ReadsEveryLosslessTransferSyntaxAndRefusesItCutShort) {
     const std::string whole = read_file(file_at(15));
     for (size_t size = 132; size + 10 < whole.size(); size += 13) {
       write_file(file_at(15), whole.substr(0, size));
+      const LibraryMayLeak on_a_short_file;
       EXPECT_THAT(refusal_of(series_), HasSubstr("IM15")) << size;
     }
   }

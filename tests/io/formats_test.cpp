@@ -7,6 +7,7 @@
 
 #include "io/made_images.h"
 #include "scan_geometry.h"
+#include "support/library_leaks.h"
 
 namespace tileseg {
 namespace {
@@ -178,6 +179,7 @@ TEST_F(Formats, EveryWriterNoticesAFailedWrite) {
         std::string message = "nothing was thrown";
         try {
           const FileSizeLimit limit(room);
+          const LibraryMayLeak on_a_failed_write;
           write();
         } catch (const OutputError& error) {
           message = error.what();

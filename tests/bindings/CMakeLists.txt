@@ -5,7 +5,11 @@ tileseg_add_tests(bindings
   SOURCES c_api_test.cpp embedding_test.cpp itk_test.cpp training_test.cpp
   LIBRARIES tileseg::tileseg torch ${ITK_LIBRARIES})
 target_include_directories(bindings_tests SYSTEM PRIVATE ${ITK_INCLUDE_DIRS})
+find_package(TBB REQUIRED)
+add_library(one_batch_thread OBJECT one_batch_thread.cpp)
+target_link_libraries(one_batch_thread PUBLIC TBB::tbb GTest::gtest)
 if(TILESEG_SANITIZE_THREADS)
+  target_link_libraries(bindings_tests PRIVATE one_batch_thread)
   # TSan cannot see how OpenMP's threads wait for each other, nor into other libraries.
   set_property(TEST bindings PROPERTY ENVIRONMENT
                OMP_NUM_THREADS=1 TSAN_OPTIONS=ignore_noninstrumented_modules=1)

@@ -3,6 +3,8 @@ channels: [conda-forge, nodefaults]
 dependencies:
   - libtorch=2.10=cuda130*
   - cuda-version=13.0
+  # The build of 9.20 lacks one of the libraries that cuDNN loads at run time.
+  - libcudnn=9.19
   - cuda-nvcc
   - cuda-cudart-dev
   - cuda-libraries-dev
@@ -20,6 +22,7 @@ dependencies:
   - libpng
   - libtiff
   - zlib
+  - bzip2
   - cli11=2
   - gtest
   - gmock

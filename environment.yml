@@ -15,6 +15,7 @@ dependencies:
   - libpng
   - libtiff
   - zlib
+  - bzip2
   - cli11=2
   # For the Python package and its tests.
   - python=3.13

@@ -36,6 +36,7 @@ requirements:
     - libpng
     - libtiff
     - zlib
+    - bzip2
     - cli11 2.*
     - python 3.13.*
     - nanobind 2.*

@@ -18,6 +18,7 @@ add_library(tileseg_io STATIC
   src/scan_view.cpp
   src/staged_files.cpp)
 add_subdirectory(src/formats)
+add_subdirectory(src/formats/dicom)
 add_library(tileseg::io ALIAS tileseg_io)
 target_include_directories(tileseg_io PUBLIC include PRIVATE src)
 target_include_directories(tileseg_io SYSTEM PRIVATE ${ITK_INCLUDE_DIRS} ${TILESEG_BOOST_HEADERS})

@@ -1,7 +1,5 @@
 target_sources(tileseg_io PRIVATE
   data_file.cpp
-  dicom_header.cpp
-  dicom_series.cpp
   formats.cpp
   itk_formats.cpp
   itk_session.cpp

@@ -4,7 +4,7 @@
 #include <map>
 #include <numbers>
 
-#include "formats/dicom_header.h"
+#include "formats/dicom/dicom_header.h"
 #include "formats/formats.h"
 #include "input_text.h"
 #include "paths.h"

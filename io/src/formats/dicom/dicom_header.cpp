@@ -1,4 +1,4 @@
-#include "formats/dicom_header.h"
+#include "formats/dicom/dicom_header.h"
 
 #include <gdcmMediaStorage.h>
 #include <gdcmReader.h>

@@ -89,6 +89,8 @@ void add_checkpoint_options(CLI::App& app, LoadOptions& load) {
       ->type_name("FOLD");
   app.add_option("--chk", load.checkpoint, "The checkpoint in each fold (checkpoint_final.pth)")
       ->type_name("FILE");
+  app.add_flag("--trust_trainer", load.trust_trainer,
+               "Vouch that an unknown trainer left the network as planned");
 }
 
 void add_file_options(CLI::App& app, PredictCommand& command) {

@@ -52,7 +52,8 @@ std::vector<ModelSet::Member> load_members(const PredictCommand& command) {
         "--network runs as it was exported, so it takes neither --precision fp16 nor "
         "--backend tuned");
   }
-  const LoadOptions built_in{command.load.folds, command.load.checkpoint};
+  LoadOptions built_in = command.load;
+  built_in.networks.clear();
   std::vector<ModelSet::Member> members;
   int cascades = 0;
   for (const fs::path& folder : folders) {

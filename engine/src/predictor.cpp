@@ -50,6 +50,11 @@ Prediction without_tensors(const TensorPrediction& result, const PreparedScan& s
 
 }  // namespace
 
+std::vector<std::string> RunReport::warnings() const {
+  if (!fell_back_to_host) return {};
+  return {"the device ran out of memory, so the logits were summed on the host"};
+}
+
 PreparedScan::PreparedScan(const Model& model, const Image& scan, const LabelMap* previous_stage)
     : volume_(std::make_shared<PreparedVolume>(prepare(model, scan, previous_stage))) {}
 
@@ -128,12 +133,14 @@ TensorPrediction predict_tensor(Predictor& predictor, const at::Tensor& scan,
 }
 
 at::Tensor predict_logits(Predictor& predictor, const at::Tensor& preprocessed,
-                          const Request& request) {
+                          const Request& request, RunReport* report) {
   const NetworkInput input{to_image(preprocessed, {1, 1, 1})};
   check_network_input(predictor.model(), input.image);
-  RunReport report;
-  return with_typed_errors(
-      [&] { return EngineAccess::window(predictor).logits(input, request, report); });
+  RunReport unasked;
+  return with_typed_errors([&] {
+    return EngineAccess::window(predictor).logits(input, request,
+                                                  report != nullptr ? *report : unasked);
+  });
 }
 
 }  // namespace tileseg

@@ -45,6 +45,14 @@ enum class LabelVote : uint8_t {
   kHalfOrMore,        ///< The highest label with a share of one half or more, else background.
   kLargestHalfShare,  ///< Shares are compared in fp16; a tie goes to the lowest.
   kAbsoluteMajority,  ///< A share above one half, else background.
+  kLargestShare,      ///< The largest share; Resampling::tie settles equal ones.
+};
+
+/// Which label wins where several have exactly the largest share.
+enum class LabelTie : uint8_t {
+  kNearest,  ///< The nearest voxel's label if it is among them, else the lowest.
+  kLowest,
+  kHighest,
 };
 
 struct Resampling {
@@ -52,11 +60,12 @@ struct Resampling {
   /// Whether the coarsest axis is resampled apart; unset, the anisotropy decides.
   std::optional<bool> separate_coarse_axis;
   double anisotropy_threshold = 3;
-  Interpolation all_axes = Interpolation::kSpline3;     ///< When no axis is apart.
-  Interpolation fine_axes = Interpolation::kSpline3;    ///< When one is: the other two,
-  Interpolation coarse_axis = Interpolation::kSpline0;  ///< and that one.
-  LabelVote vote = LabelVote::kHalfOrMore;              ///< For label maps.
+  Interpolation all_axes = Interpolation::kSpline3;     ///< Used when no axis is apart.
+  Interpolation fine_axes = Interpolation::kSpline3;    ///< For the two axes beside one apart.
+  Interpolation coarse_axis = Interpolation::kSpline0;  ///< For the axis that is apart.
+  LabelVote vote = LabelVote::kLargestShare;            ///< For label maps.
   LabelVote coarse_axis_vote = LabelVote::kAbsoluteMajority;
+  LabelTie tie = LabelTie::kNearest;
 };
 
 /// What happens around the network. Except for `transpose`, axes are those after transposing.

@@ -13,6 +13,9 @@ struct Device {
   enum class Type : uint8_t { kCpu, kCuda };
   Type type = Type::kCpu;
   int index = 0;
+  /// Set by best() when it settles for the CPU. A Predictor on such a device warns of any GPU that
+  /// the machine has, and says why it is not used.
+  bool in_place_of_gpu = false;
 
   /// "cpu", "cuda" or "cuda:N". Throws OptionError for anything else.
   static Device parse(std::string_view name);

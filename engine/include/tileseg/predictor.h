@@ -53,7 +53,8 @@ struct ProbabilityBlock {
 
 /// What a call should produce and report. Callbacks run on the calling thread.
 struct Request {
-  /// Fill Prediction::probabilities, which takes classes x voxels x 4 bytes.
+  /// Fill Prediction::probabilities, which takes classes x voxels x 4 bytes. With sums on the host
+  /// the peak is twice that, because every result is copied once as it leaves the run.
   bool probabilities = false;
   /// Fill Prediction::fold_labels, from the same passes. Each fold then has sums of its own.
   bool fold_labels = false;
@@ -65,6 +66,10 @@ struct Request {
   std::function<void(int64_t tiles_done, int64_t tiles)> on_progress;
   /// Asked before every pass through the network; true ends the call with Cancelled.
   std::function<bool()> should_stop;
+  /// The caller's own memory for Prediction::labels and Prediction::probabilities, each empty or of
+  /// exactly the result's size. A result's one copy then goes there, once the run has succeeded.
+  std::span<uint16_t> labels_target;
+  std::span<float> probabilities_target;
 };
 
 struct RunReport {
@@ -75,6 +80,9 @@ struct RunReport {
   bool fell_back_to_host = false;
   /// Spent running tiles and adding them to the sums.
   double network_seconds = 0;
+
+  /// What a user should be told about the run, such as a fallback to the host.
+  std::vector<std::string> warnings() const;
 };
 
 struct Prediction {
@@ -85,7 +93,7 @@ struct Prediction {
 };
 
 /// Upper bounds for one case. Bytes are host memory; they leave out the scan itself, the weights,
-/// Predictor::working_bytes() and Prediction::probabilities.
+/// Predictor::working_bytes(), and Prediction::probabilities with its copy.
 struct Estimate {
   int64_t tiles = 0;
   int64_t passes = 0;  ///< Through the network: tiles x folds x mirrors.
@@ -123,7 +131,7 @@ class Predictor {
   const PredictorOptions& options() const;
   /// For people: "tuned (avx512)", "aten (fp16)".
   std::string backend_name() const;
-  /// Such as why ATen runs in place of the tuned backend.
+  /// Such as why a GPU is not used, or why ATen runs in place of the tuned backend.
   const std::vector<std::string>& warnings() const;
 
  private:

@@ -1,7 +1,8 @@
 // at::Tensor in and out, for programs that use LibTorch themselves.
 //
 // Results are ordinary, mutable tensors on the CPU that alias nothing, even when the caller is
-// inside InferenceMode.
+// inside InferenceMode. Each is copied exactly once as it leaves the run: by its transfer from a
+// device, or else by a clone. With sums on the host, a result thus takes twice its size at the peak.
 #pragma once
 
 #include <ATen/core/Tensor.h>
@@ -48,9 +49,10 @@ TensorPrediction predict_tensor(Predictor& predictor, const at::Tensor& scan,
 
 /// The network's logits (class, z, y, x), averaged over tiles, folds and mirrors, for an input
 /// that is already preprocessed (with a cascade's one-hot channels). Takes classes x voxels x 4
-/// bytes. Only the request's progress and stop callbacks are used.
+/// bytes. Only the request's progress and stop callbacks are used. `report`, unless null, is told
+/// how the run went.
 at::Tensor predict_logits(Predictor& predictor, const at::Tensor& preprocessed,
-                          const Request& request = {});
+                          const Request& request = {}, RunReport* report = nullptr);
 
 #pragma GCC visibility pop
 }  // namespace tileseg

@@ -193,10 +193,8 @@ void CaseRun::predict() {
       result_.warnings.push_back(to_string(batch_.models.predictor(replica, 0).options().device) +
                                  " failed, and leaves its work to the other devices: " + error);
     }
-    if (result_.report.fell_back_to_host) {
-      result_.warnings.push_back(
-          files_.name + ": the device ran out of memory, so the logits were summed on the host");
-    }
+    for (const std::string& warning : result_.report.warnings())
+      result_.warnings.push_back(files_.name + ": " + warning);
   });
   first_stage_.reset();
   previous_stage_.reset();

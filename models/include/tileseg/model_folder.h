@@ -31,6 +31,9 @@ struct LoadOptions {
   /// Exported networks to run in place of the built-in layers, one for each fold: TorchScript files
   /// or AOTInductor packages. They are code, which each Predictor loads and runs.
   std::vector<std::filesystem::path> networks;
+  /// Run a model whose trainer is not known. The caller vouches that it left the network as the
+  /// plans describe it.
+  bool trust_trainer = false;
 };
 
 struct ModelFolder {

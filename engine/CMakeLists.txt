@@ -5,7 +5,9 @@ add_library(tileseg_engine STATIC
   src/tensor.cpp
   src/volume.cpp
   src/backends/buffer_plan.cpp
+  src/backends/checked_gpu.cpp
   src/backends/devices.cpp
+  src/backends/gpu_survey.cpp
   src/backends/select.cpp
   src/backends/aten/aten_executor.cpp
   src/backends/aten/aten_finisher.cpp
@@ -18,6 +20,7 @@ add_library(tileseg_engine STATIC
   src/diagnosis/doctor.cpp
   src/diagnosis/self_check.cpp
   src/diagnosis/synthetic_model.cpp
+  src/diagnosis/tile_check.cpp
   src/image/axis_weights.cpp
   src/image/crop.cpp
   src/image/network_input.cpp

@@ -98,6 +98,14 @@ TEST_P(EveryBackend, WideLayersOverSeveralGroupsOfTiles) {
   expect_as_aten({.patch = {10, 26, 22}, .stages = {{.features = 104, .stride = kOne}, {136}}});
 }
 
+TEST_P(EveryBackend, AFirstConvolutionOverSeveralBlocksOfPaddedMirroredTiles) {
+  expect_as_aten({.input_channels = 2,
+                  .patch = {4, 10, 38},
+                  .stages = {{.features = 44, .stride = kOne}},
+                  .pipeline = {.mirror_axes = {0, 1, 2}}},
+                 random_image(2, {3, 13, 41}));
+}
+
 TEST_P(EveryBackend, FlatNetwork) {
   expect_as_aten({.input_channels = 3,
                   .patch = {1, 36, 52},
@@ -168,12 +176,12 @@ TEST_P(EveryBackend, AConstantTileAndALargeMean) {
 }
 
 TEST_P(EveryBackend, FinishesClassesAndRegionsOnTheScansGrid) {
-  for (const int64_t outputs : {1, 2, 16, 17, 40}) {
+  for (const int64_t outputs : {1, 2, 16, 17, 40, 118}) {
     for (const bool regions : {false, true}) {
       Pipeline pipeline{.transpose = {2, 0, 1},
                         .spacing = {1.4, 0.7, 1.2},
                         .logit_resampling = {.all_axes = Interpolation::kSpline1}};
-      for (int i = 0; regions && i < outputs; ++i) pipeline.region_labels.push_back(300 - i);
+      for (int i = 0; regions && i < outputs; ++i) pipeline.region_labels.push_back(400 - i);
       const Model model = identity_model(outputs, {4, 8, 8}, pipeline);
       const Image scan = random_image(outputs, {7, 9, 12});
       const Prediction expected = predict(model, aten(), scan);

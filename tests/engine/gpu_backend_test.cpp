@@ -1,12 +1,16 @@
 // What the tuned GPU backend has beyond the suite over every backend.
 #include <future>
+#include <numeric>
 
+#include "backends/aten/aten_backend.h"
 #include "backends/cuda/cuda_backend.h"
 #include "backends/cuda/schedule.h"
 #include "backends/devices.h"
 #include "diagnosis/synthetic_model.h"
+#include "diagnosis/tile_check.h"
 #include "engine/simulated_device.h"
 #include "engine/simulated_queue.h"
+#include "engine/simulated_stream.h"
 #include "image/resample_on_device.h"
 #include "support/checks.h"
 #include "support/tensors.h"
@@ -33,9 +37,10 @@ std::string steps_of(const Model& model) {
 }
 
 TEST(Schedule, HasNoStepForABiasAnActivationAnAddOrAConcat) {
-  // Convolve, normalise, apply, pool, spread. The head applies the last norm.
+  // Convolve, normalise, apply, pool, spread. The stem runs the first convolution, and the head
+  // applies the last norm.
   EXPECT_EQ(steps_of(small_model()),
-            "cnacnA"
+            "nacnA"
             "cnacnA"
             "cnacna"
             "cS"
@@ -43,13 +48,32 @@ TEST(Schedule, HasNoStepForABiasAnActivationAnAddOrAConcat) {
             "cS"
             "cnacn");
   EXPECT_EQ(steps_of(small_model(true)),
-            "cnacnA"
+            "nacnA"
             "cnacnpcnA"
             "cnacnpcna"
             "cS"
             "cnacna"
             "cS"
             "cnacn");
+}
+
+TEST(Schedule, FusesTheFirstConvolutionOnlyWhereItIsSmallAndKeepsTheGrid) {
+  const auto has_stem = [](int64_t channels, const SyntheticUnet::Stage& stage) {
+    Network network =
+        make_network({.input_channels = channels, .patch = {8, 8, 8}, .stages = {stage}});
+    if (stage.stride[0] > 1) {
+      const auto features = static_cast<ValueId>(network.layers.size()) - 1;
+      network.layers.back() = {
+          LayerKind::kTransposedConvolution, {features}, 8, stage.stride, stage.stride};
+      network.layers.push_back({LayerKind::kConvolution, {features + 1}, 2});
+    }
+    return cuda::make_schedule(network, 1, 2).has_stem;
+  };
+  EXPECT_TRUE(has_stem(2, {8, {3, 3, 3}, {1, 1, 1}}));
+  EXPECT_TRUE(has_stem(7, {8, {1, 3, 3}, {1, 1, 1}}));
+  EXPECT_FALSE(has_stem(3, {8, {3, 3, 3}, {1, 1, 1}}));
+  EXPECT_FALSE(has_stem(1, {8, {3, 3, 3}, {2, 2, 2}}));
+  EXPECT_FALSE(has_stem(60, {8, {1, 1, 1}, {1, 1, 1}}));  // Its halo would not fit.
 }
 
 TEST(Schedule, NoStepReadsWhatAnotherHasOverwritten) {
@@ -97,8 +121,7 @@ TEST(Schedule, RefusesTensorsBeyond32BitIndices) {
 TEST(Batches, FillTheDeviceWithinItsMemory) {
   const auto tiles_at_once = [](const Shape& patch, int64_t mirrors, int64_t free_bytes) {
     const Model model = make_model({.patch = patch, .stages = {{8, {1, 3, 3}, {1, 1, 1}}}});
-    return cuda::make_executor(model, mirrors, free_bytes, make_simulated_queue(at::kHalf))
-        ->tiles_at_once();
+    return cuda::make_executor(model, mirrors, free_bytes, make_simulated_queue())->tiles_at_once();
   };
   EXPECT_EQ(tiles_at_once({1, 512, 512}, 1, INT64_MAX), 8);
   EXPECT_EQ(tiles_at_once({1, 512, 512}, 4, INT64_MAX), 2);
@@ -106,59 +129,107 @@ TEST(Batches, FillTheDeviceWithinItsMemory) {
   EXPECT_EQ(tiles_at_once({1, 16, 16}, 2, INT64_MAX), 32);
 }
 
-BackendFactory tampered(const std::function<void(cuda::Kernel&)>& tamper) {
-  return [tamper](const Model& model, const PredictorOptions& options) {
-    return make_queue_backend(model, options, make_simulated_queue(at::kHalf, tamper));
+TEST(Batches, TakeSeveralMirrorsOfALargeTileWhereMemoryAllows) {
+  const Network network = make_network(SyntheticUnet::standard(25));
+  const auto samples = [&](int64_t mirrors, int64_t gigabytes) {
+    return cuda::make_batched_schedule(network, mirrors, gigabytes * 1'000'000'000, 2).samples;
   };
+  EXPECT_EQ(samples(8, 80), 4);  // With eight, the largest tensor would take 2 GiB.
+  EXPECT_EQ(samples(8, 6), 2);
+  EXPECT_EQ(samples(8, 3), 1);
+  EXPECT_EQ(samples(2, 80), 2);
+  EXPECT_EQ(samples(1, 80), 1);
 }
 
-template <class K>
-std::string problem_with(const std::function<void(K&)>& fault) {
-  return check_backend({.precision = Precision::kFp16}, tampered([&](cuda::Kernel& kernel) {
-                         if (K* found = std::get_if<K>(&kernel)) fault(*found);
-                       }))
-      .problem;
-}
-
-TEST(SelfCheck, PassesSoundKernelsAndNoticesAFaultInEach) {
-  using namespace cuda;
-  EXPECT_EQ(problem_with<Gather>([](Gather&) {}), "");
-  for (const std::string& problem :
-       {problem_with<Gather>([](Gather& k) { k.samples[1].mirror = 0; }),
-        problem_with<Combine>([](Combine& k) { k.second.data = nullptr; }),
-        problem_with<Pool>([](Pool& k) { k.window.x = 1; }),
-        problem_with<Spread>([](Spread& k) { k.input.affine = nullptr; }),
-        problem_with<Measure>([](Measure& k) { k.samples /= 2; }),
-        problem_with<Normalize>([](Normalize& k) { k.epsilon = 1; }),
-        problem_with<Head>([](Head& k) { k.share *= 1.2F; }),
-        problem_with<Finish>([](Finish& k) { k.x.label_stride = 0; })}) {
-    EXPECT_NE(problem, "");
-  }
-  EXPECT_EQ(problem_with<Head>([](Head&) { TORCH_CHECK(false, "no kernel image"); }),
-            "no kernel image");
-}
-
-TEST(SelfCheck, AtenRunsWithAWarningWhereTheTunedBackendCannot) {
+TEST(Batches, AGroupOfMirrorsNeedNotBeWhole) {
   const Model model = small_model();
-  const BackendParts sound = tuned_or_aten(model, {}, {}, tampered({}));
-  EXPECT_EQ(sound.executor->name(), "tuned (fp16)");
-  EXPECT_TRUE(sound.warnings.empty());
-  const BackendParts unsound = tuned_or_aten(model, {}, {.problem = "it differs"}, tampered({}));
-  EXPECT_EQ(unsound.executor->name(), "aten (fp32)");
-  EXPECT_THAT(unsound.warnings, ElementsAre(HasSubstr("it differs")));
-  const auto too_large = [](const Model&, const PredictorOptions&) -> BackendParts {
-    throw ComputeError("too large");
-  };
-  EXPECT_THAT(tuned_or_aten(model, {}, {}, too_large).warnings,
-              ElementsAre(HasSubstr("too large")));
+  const std::vector<Mirror> all = mirror_combinations(std::array{0, 1, 2});
+  const auto aten = make_aten_executor(model, at::kCPU, at::kFloat);
+  for (const int64_t at_once : {3, 4}) {
+    const auto tuned =
+        cuda::make_executor(model, at_once, INT64_MAX, make_simulated_queue({at::kFloat}));
+    for (const size_t count : {1, 5}) {
+      const std::span mirrors = std::span(all).first(count);
+      EXPECT_LE(
+          tile_difference(sample_tile(*tuned, model, mirrors), sample_tile(*aten, model, mirrors)),
+          1e-4);
+    }
+  }
 }
 
-TEST(Doctor, FindsEveryBackendSound) {
-  const Diagnosis diagnosis = diagnose();
-  EXPECT_EQ(diagnosis.backends.size(),
-            1 + available_instruction_sets().size() + 4 * usable_gpus().size());
-  for (const BackendCheck& check : diagnosis.backends)
-    EXPECT_EQ(check.problem, "") << check.backend;
+TEST(Finish, NeighbouringThreadsReadNeighbouringLogits) {
+  constexpr int kClasses = 118;
+  std::vector<float> logits(kClasses);
+  std::iota(logits.begin(), logits.end(), 0.0F);  // Each holds its own place.
+  const int64_t first = 0;
+  const std::array<float, 2> weights{1, 0};
+  const cuda::Finish::Axis axis{.size = 1, .first = &first, .weights = weights.data()};
+  const cuda::Finish kernel{logits.data(), logits.data(), 1, 0, axis, axis, kClasses};
+  for (int thread = 0; thread < 32; ++thread) {
+    std::vector<float> read(kernel.shared_bytes() / sizeof(float), -1);
+    kernel.run<float>({0, thread, read.data()});
+    std::erase(read, -1.0F);
+    read.resize(3);
+    EXPECT_THAT(read, ElementsAre(thread, thread + 32, thread + 64));
+  }
+}
+
+/// Several batches in each of several layers of tiles, so that buffers are used again.
+class Ordering : public testing::Test {
+ protected:
+  at::Tensor probabilities(MemoryPolicy policy, const Simulation& simulation) const {
+    const PredictorOptions options{.memory_policy = policy};
+    BackendParts parts = make_queue_backend(model_, options, make_simulated_queue(simulation));
+    return SlidingWindow(model_, options, std::move(parts))
+        .segment(prepare(model_, scan_, nullptr), {.probabilities = true})
+        .probabilities;
+  }
+
+  Model model_ = make_model({.patch = {4, 8, 8},
+                             .stages = {{.features = 8, .stride = {1, 1, 1}}, {8}},
+                             .residual = true,
+                             .pipeline = {.mirror_axes = {0, 1, 2}}});
+  Image scan_ = random_image(1, {6, 24, 24});
+};
+
+TEST_F(Ordering, TheOrderOfBlocksAndDownloadsChangesNoBit) {
+  for (const MemoryPolicy policy : {MemoryPolicy::kDevice, MemoryPolicy::kHost})
+    EXPECT_TRUE(probabilities(policy, {}).equal(probabilities(policy, {.reversed = true})));
+}
+
+TEST_F(Ordering, AMissingWaitShows) {
+  EXPECT_FALSE(probabilities(MemoryPolicy::kDevice, {.fences_wait = false})
+                   .allclose(probabilities(MemoryPolicy::kDevice, {}), 0, 1e-2));
+  EXPECT_THROW(probabilities(MemoryPolicy::kHost, {.downloads_wait = false}), ComputeError);
+}
+
+TEST_F(Ordering, PassesThatCannotBeRecordedAreLaunchedOneByOne) {
+  const BackendParts parts =
+      make_queue_backend(model_, {}, make_simulated_queue({.can_record = false}));
+  EXPECT_EQ(parts.executor->name(), "tuned (fp16)");
+  EXPECT_THAT(parts.warnings, ElementsAre(HasSubstr("one by one: operation not permitted")));
+  EXPECT_TRUE(probabilities(MemoryPolicy::kDevice, {.can_record = false})
+                  .equal(probabilities(MemoryPolicy::kDevice, {})));
+}
+
+TEST(Waits, DoNotGrowWithThePlanes) {
+  const auto waits = [](Backend backend, int64_t planes) {
+    const Model model =
+        make_model({.patch = {planes, 8, 8}, .stages = {{8, {1, 3, 3}, {1, 1, 1}}}});
+    BackendParts parts = make_queue_backend(model, {}, make_simulated_queue());
+    if (backend == Backend::kAten) parts.make_finisher = make_aten_finisher;
+    SlidingWindow window(model, {}, std::move(parts));
+    const PreparedVolume scan = prepare(model, random_image(1, {planes, 8, 8}), nullptr);
+    const int64_t before = SimulatedStream::get().waits();
+    RunReport report = window.segment(scan, {.probabilities = true}).report;
+    window.logits(scan.input, {}, report);
+    EXPECT_EQ(report.sums, MemoryPolicy::kDevice);
+    return SimulatedStream::get().waits() - before;
+  };
+  for (const Backend backend : {Backend::kTuned, Backend::kAten}) {
+    EXPECT_GT(waits(backend, 4), 0);
+    EXPECT_EQ(waits(backend, 40), waits(backend, 4));
+  }
 }
 
 TEST(ResampleOnDevice, GivesWhatTheHostGives) {
@@ -208,6 +279,17 @@ TEST(RealGpu, ALimitSendsTheSumsToTheHost) {
   EXPECT_EQ(limited.report.sums, MemoryPolicy::kHost);
   EXPECT_FALSE(limited.report.fell_back_to_host);
   EXPECT_LE(share_that_differs(limited.labels.voxels, unlimited.labels.voxels), 1e-3);
+}
+
+TEST(RealGpu, TheStandardNetworkPassesItsChecksInOneGraph) {
+  const PredictorOptions options{.device = Device::parse("cuda")};
+  if (const std::string why = Runner{"cuda", options}.why_absent(); !why.empty())
+    GTEST_SKIP() << why;
+  SyntheticUnet unet = SyntheticUnet::standard(25);
+  unet.pipeline.mirror_axes = {0, 1, 2};
+  const Predictor predictor(make_model(unet), options);
+  EXPECT_EQ(predictor.backend_name(), "tuned (fp16)");
+  EXPECT_THAT(predictor.warnings(), testing::IsEmpty());
 }
 
 TEST(RealGpu, FallsBackToTheHostWhenItsMemoryIsFull) {

@@ -2,10 +2,8 @@
 #include "window/hand_off.h"
 
 #include <ATen/ops/ones.h>
-#include <ATen/record_function.h>
 #include <c10/core/InferenceMode.h>
 
-#include <ranges>
 #include <set>
 
 #include "backends/aten/aten_backend.h"
@@ -13,63 +11,11 @@
 #include "engine/simulated_device.h"
 #include "engine/simulated_queue.h"
 #include "support/checks.h"
+#include "support/copy_log.h"
 #include "support/tensors.h"
 
 namespace tileseg {
 namespace {
-
-/// Records what LibTorch really copies on this thread. Transfers and clones all end in copy_.
-class CopyLog {
- public:
-  CopyLog()
-      : handle_(at::addThreadLocalCallback(at::RecordFunctionCallback(record).needsInputs(true))) {
-    copies.clear();
-  }
-  CopyLog(const CopyLog&) = delete;
-  CopyLog& operator=(const CopyLog&) = delete;
-  ~CopyLog() {
-    at::removeCallback(handle_);
-    copies.clear();
-  }
-
-  /// The tensors that the one at `data` was copied from, whole: the latest first.
-  static std::vector<at::Tensor> sources_of(const void* data, int64_t count) {
-    std::vector<at::Tensor> sources;
-    for (const Copy& copy : std::views::reverse(copies)) {
-      if (copy.target.const_data_ptr() != data || copy.target.numel() != count) continue;
-      sources.push_back(copy.source);
-      data = copy.source.const_data_ptr();
-    }
-    return sources;
-  }
-
-  static std::vector<at::Tensor> sources_of(const at::Tensor& result) {
-    return sources_of(result.const_data_ptr(), result.numel());
-  }
-
-  static int64_t transfers_to_host(int64_t count) {
-    return std::ranges::count_if(copies, [&](const Copy& copy) {
-      return copy.target.is_cpu() && !copy.source.is_cpu() && copy.target.numel() == count;
-    });
-  }
-
- private:
-  // Holding both tensors keeps their addresses from being used again.
-  struct Copy {
-    at::Tensor target;
-    at::Tensor source;
-  };
-
-  static std::unique_ptr<at::ObserverContext> record(const at::RecordFunction& call) {
-    if (std::string_view(call.name()) == "aten::copy_") {
-      copies.push_back({call.inputs()[0].toTensor(), call.inputs()[1].toTensor()});
-    }
-    return nullptr;
-  }
-
-  static inline std::vector<Copy> copies;
-  at::CallbackHandle handle_;
-};
 
 void expect_one_copy(const at::Tensor& result, at::Device summed_on) {
   const std::vector<at::Tensor> sources = CopyLog::sources_of(result);
@@ -152,10 +98,10 @@ class Placement : public testing::TestWithParam<Runner> {
     return parts;
   }
 
-  BackendParts failing_backend(const std::function<void()>& failure) {
+  BackendParts failing_backend(const std::function<void()>& failure, int fold_groups = 1) {
     BackendParts parts = backend();
-    parts.executor =
-        std::make_unique<FailingExecutor>(std::move(parts.executor), kTileInSecondLayer, failure);
+    parts.executor = std::make_unique<FailingExecutor>(std::move(parts.executor),
+                                                       fold_groups * kTileInSecondLayer, failure);
     return parts;
   }
 
@@ -182,15 +128,16 @@ class Placement : public testing::TestWithParam<Runner> {
     std::set<const void*> workspaces;
     {
       const c10::InferenceMode callers_mode(in_inference_mode);
-      result = window.segment(
-          volume_, {.probabilities = true, .on_probabilities = [&](const ProbabilityBlock& block) {
-                      const auto sources =
-                          CopyLog::sources_of(block.values.data(), block.values.size());
-                      ASSERT_FALSE(sources.empty());
-                      EXPECT_TRUE(sources[0].is_inference());
-                      workspaces.insert(sources[0].const_data_ptr());
-                      ++blocks;
-                    }});
+      result = window.segment(volume_, {.probabilities = true,
+                                        .fold_labels = true,
+                                        .on_probabilities = [&](const ProbabilityBlock& block) {
+                                          const auto sources = CopyLog::sources_of(
+                                              block.values.data(), block.values.size());
+                                          ASSERT_FALSE(sources.empty());
+                                          EXPECT_TRUE(sources[0].is_inference());
+                                          workspaces.insert(sources[0].const_data_ptr());
+                                          ++blocks;
+                                        }});
       RunReport report;
       if (!result.report.fell_back_to_host) logits = window.logits(volume_.input, {}, report);
       EXPECT_EQ(c10::InferenceMode::is_enabled(), in_inference_mode);
@@ -199,7 +146,10 @@ class Placement : public testing::TestWithParam<Runner> {
     // Each block comes straight from the one workspace of its attempt, with no copy between.
     EXPECT_EQ(workspaces.size(), result.report.fell_back_to_host ? 2U : 1U);
     expect_right_values(result);
-    for (const at::Tensor& tensor : {result.labels, result.probabilities, logits}) {
+    std::vector<at::Tensor> tensors = result.fold_labels;
+    EXPECT_EQ(tensors.size(), model_.fold_count());
+    tensors.insert(tensors.end(), {result.labels, result.probabilities, logits});
+    for (const at::Tensor& tensor : tensors) {
       if (!tensor.defined()) continue;
       expect_one_copy(tensor, summed_on);
       expect_mutable(tensor);
@@ -218,6 +168,32 @@ TEST_P(Placement, DeviceSums) {
   const RunReport report = check_results(std::move(sums_on_device), device_);
   EXPECT_EQ(report.sums, MemoryPolicy::kDevice);
   EXPECT_FALSE(report.fell_back_to_host);
+}
+
+TEST_P(Placement, AnOnlyFoldsLabelsAreAResultOfTheirOwn) {
+  model_ = Model(model_.pipeline(), model_.network(), {model_.folds().front()});
+  volume_ = prepare(model_, scan_, nullptr, ResampleWhen::kLater);
+  SlidingWindow sums_on_device = window(MemoryPolicy::kDevice, backend());
+  check_results(std::move(sums_on_device), device_);
+}
+
+TEST_P(Placement, TheOneCopyGoesToTheCallersMemory) {
+  std::vector<uint16_t> labels(voxel_count(scan_.shape));
+  std::vector<float> probabilities(model_.output_channels() * labels.size());
+  Request request{
+      .probabilities = true, .labels_target = labels, .probabilities_target = probabilities};
+  SlidingWindow sums_on_device = window(MemoryPolicy::kDevice, backend());
+  const CopyLog log;
+  const TensorPrediction result = sums_on_device.segment(volume_, request);
+  EXPECT_EQ(result.labels.const_data_ptr(), labels.data());
+  EXPECT_EQ(result.probabilities.const_data_ptr(), probabilities.data());
+  expect_one_copy(result.labels, device_);
+  expect_one_copy(result.probabilities, device_);
+  expect_right_values(result);
+
+  request.labels_target = request.labels_target.subspan(1);
+  EXPECT_THAT(message_of<OptionError>([&] { sums_on_device.segment(volume_, request); }),
+              HasSubstr("labels_target has room for 1539 values, but the result has 1540"));
 }
 
 TEST_P(Placement, HostSums) {
@@ -240,7 +216,7 @@ TEST_P(Placement, CallerInsideInferenceMode) {
 TEST_P(Placement, FallsBackToTheHostWhenOutOfMemory) {
   for (const MemoryPolicy policy : {MemoryPolicy::kAuto, MemoryPolicy::kDevice}) {
     const RunReport report =
-        check_results(window(policy, failing_backend(run_out_of_memory)), at::kCPU);
+        check_results(window(policy, failing_backend(run_out_of_memory, 3)), at::kCPU);
     EXPECT_EQ(report.sums, MemoryPolicy::kHost);
     EXPECT_TRUE(report.fell_back_to_host);
   }
@@ -261,13 +237,17 @@ TEST_P(Placement, LogitsFallBackTooAndTheNextCaseDoesNot) {
 }
 
 TEST_P(Placement, AFailedAllocationInsideACudaLibraryFallsBack) {
-  const auto no_handle = [] {
-    TORCH_CHECK(false,
-                "CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`");
-  };
-  EXPECT_TRUE(window(MemoryPolicy::kDevice, failing_backend(no_handle))
-                  .segment(volume_, {})
-                  .report.fell_back_to_host);
+  for (const char* text :
+       {"CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`",
+        "cuDNN error: CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED",
+        "CUDA error: out of memory",
+        "GET was unable to find an engine to execute this computation"}) {
+    const RunReport report =
+        window(MemoryPolicy::kDevice, failing_backend([=] { TORCH_CHECK(false, text); }))
+            .segment(volume_, {})
+            .report;
+    EXPECT_THAT(report.warnings(), ElementsAre(HasSubstr("summed on the host"))) << text;
+  }
 }
 
 TEST_P(Placement, NoOtherErrorFallsBack) {

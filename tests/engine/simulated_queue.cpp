@@ -2,8 +2,10 @@
 
 #include <ATen/ops/convolution.h>
 #include <ATen/ops/full.h>
+#include <ATen/record_function.h>
 
 #include "engine/simulated_device.h"
+#include "engine/simulated_stream.h"
 
 namespace tileseg {
 namespace {
@@ -11,37 +13,38 @@ namespace {
 using namespace cuda;
 
 template <class T, class K>
-void run_blocks(const K& kernel) {
-  TORCH_CHECK(kernel.blocks() > 0);
+void run_blocks(const K& kernel, bool reversed) {
+  const auto nth = [reversed](int i, int count) { return reversed ? count - 1 - i : i; };
   std::vector<char> shared;
-  for (int block = 0; block < kernel.blocks(); ++block) {
+  for (int turn = 0; turn < kernel.blocks(); ++turn) {
+    const int block = nth(turn, kernel.blocks());
+    if constexpr (kUsesSharedMemory<K>) shared.assign(kernel.shared_bytes(), '\xff');
+    for (int i = 0; i < kThreads; ++i)
+      kernel.template run<T>({block, nth(i, kThreads), shared.data()});
     if constexpr (kUsesSharedMemory<K>) {
-      TORCH_CHECK(kernel.shared_bytes() <= 48 * 1024);
-      shared.assign(kernel.shared_bytes(), '\xff');
-    }
-    for (int index = 0; index < kThreads; ++index)
-      kernel.template run<T>({block, index, shared.data()});
-    if constexpr (kUsesSharedMemory<K>) {
-      for (int index = 0; index < kThreads; ++index)
-        kernel.template run_after_barrier<T>({block, index, shared.data()});
+      for (int i = 0; i < kThreads; ++i)
+        kernel.template run_after_barrier<T>({block, nth(i, kThreads), shared.data()});
     }
   }
 }
 
 class SimulatedQueue final : public Queue {
  public:
-  SimulatedQueue(at::ScalarType precision, std::function<void(Kernel&)> tamper)
-      : precision_(precision), tamper_(std::move(tamper)) {}
+  explicit SimulatedQueue(Simulation simulation) : simulation_(std::move(simulation)) {}
 
   at::Device device() const override { return simulated_device(); }
-  at::ScalarType precision() const override { return precision_; }
+  at::ScalarType precision() const override { return simulation_.precision; }
 
   void launch(const Kernel& kernel) override {
     Kernel copy = kernel;
-    if (tamper_) tamper_(copy);
+    if (simulation_.tamper) simulation_.tamper(copy);
     std::visit(
-        [&](const auto& each) {
-          precision_ == at::kHalf ? run_blocks<c10::Half>(each) : run_blocks<float>(each);
+        [&]<class K>(const K& each) {
+          TORCH_CHECK(each.blocks() > 0);
+          if constexpr (kUsesSharedMemory<K>) TORCH_CHECK(each.shared_bytes() <= kMostSharedBytes);
+          const auto run =
+              precision() == at::kHalf ? run_blocks<c10::Half, K> : run_blocks<float, K>;
+          stream_.enqueue([run, each, reversed = simulation_.reversed] { run(each, reversed); });
         },
         copy);
   }
@@ -53,18 +56,23 @@ class SimulatedQueue final : public Queue {
     TORCH_CHECK(job.output.suggest_memory_format() == format);
     for (const at::Tensor& tensor : {job.input, job.weight, job.output}) {
       TORCH_CHECK(tensor.is_contiguous(format) && tensor.size(1) % kGroup == 0 &&
-                  tensor.scalar_type() == precision_ && tensor.device() == device());
+                  tensor.scalar_type() == precision() && tensor.device() == device());
     }
-    const std::vector<int64_t> ones(job.stride.size(), 1);
-    const std::vector<int64_t> zeros(job.stride.size(), 0);
-    const at::Tensor result =
-        at::convolution(job.input.to(at::kCPU, at::kFloat), job.weight.to(at::kCPU, at::kFloat), {},
-                        job.stride, job.padding, ones, false, zeros, 1);
-    TORCH_CHECK(result.sizes() == job.output.sizes());
-    job.output.copy_(result);
+    stream_.enqueue([input = host_alias(job.input), weight = host_alias(job.weight),
+                     output = host_alias(job.output), stride = job.stride, padding = job.padding] {
+      const std::vector<int64_t> ones(stride.size(), 1);
+      const std::vector<int64_t> zeros(stride.size(), 0);
+      const at::Tensor result = at::convolution(input.to(at::kFloat), weight.to(at::kFloat), {},
+                                                stride, padding, ones, false, zeros, 1);
+      TORCH_CHECK(result.sizes() == output.sizes());
+      output.copy_(result);
+    });
   }
 
-  std::function<void()> record(const std::function<void()>& work) override { return work; }
+  std::function<void()> record(const std::function<void()>& work) override {
+    TORCH_CHECK(simulation_.can_record, "operation not permitted when stream is capturing");
+    return work;
+  }
 
   at::Tensor allocate_pinned(at::IntArrayRef sizes) override {
     return at::full(sizes, NAN, at::kFloat);
@@ -72,30 +80,39 @@ class SimulatedQueue final : public Queue {
 
   Fence download(const at::Tensor& source, const at::Tensor& pinned) override {
     pinned.fill_(NAN);
-    return [source, pinned] { pinned.copy_(source); };
+    if (!simulation_.downloads_wait) return [] {};
+    return [this, source, pinned, computed = stream_.mark()] {
+      stream_.wait_for(simulation_.reversed ? stream_.mark() : computed);
+      const at::Tensor values = host_alias(source);
+      RECORD_FUNCTION("aten::copy_", std::vector<c10::IValue>({pinned, source}));
+      const at::DisableRecordFunctionGuard already_recorded;
+      pinned.copy_(values);
+    };
   }
 
   Fence fence() override {
-    return [] {};
+    if (!simulation_.fences_wait) return [] {};
+    return [this, reached = stream_.mark()] { stream_.wait_for(reached); };
   }
 
  private:
-  at::ScalarType precision_;
-  std::function<void(Kernel&)> tamper_;
+  Simulation simulation_;
+  SimulatedStream& stream_ = SimulatedStream::get();
 };
 
 }  // namespace
 
-std::shared_ptr<Queue> make_simulated_queue(at::ScalarType precision,
-                                            std::function<void(Kernel&)> tamper) {
-  return std::make_shared<SimulatedQueue>(precision, std::move(tamper));
+std::shared_ptr<Queue> make_simulated_queue(Simulation simulation) {
+  return std::make_shared<SimulatedQueue>(std::move(simulation));
 }
 
 BackendParts make_test_backend(const Model& model, const PredictorOptions& options,
                                bool simulated) {
   if (!simulated) return make_backend(model, options);
-  return make_queue_backend(model, options,
-                            make_simulated_queue(runs_in_half(options) ? at::kHalf : at::kFloat));
+  const bool half = runs_in_half(options);
+  return make_queue_backend(
+      model, options,
+      make_simulated_queue({.precision = half ? at::kHalf : at::kFloat, .reversed = !half}));
 }
 
 }  // namespace tileseg

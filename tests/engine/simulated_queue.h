@@ -2,18 +2,29 @@
 //
 // Its kernels run thread by thread on the simulated device's memory, and ATen on the CPU stands in
 // for cuDNN. As on a GPU, fresh and shared memory hold rubbish, and so does a download's target
-// until its fence has been waited for.
+// until its fence has been waited for. No work runs before something waits for it.
 #pragma once
 
 #include "backends/select.h"
 
 namespace tileseg {
 
-/// `tamper` may change each kernel before it runs.
-std::shared_ptr<cuda::Queue> make_simulated_queue(at::ScalarType precision,
-                                                  std::function<void(cuda::Kernel&)> tamper = {});
+struct Simulation {
+  at::ScalarType precision = at::kHalf;
+  /// Takes the other extreme of the orders that a GPU allows. Blocks and threads run from the last
+  /// to the first, and a download comes after all later work, not before it.
+  bool reversed = false;
 
-/// make_backend(), or else the tuned GPU backend on a simulated queue.
+  // The rest inject faults.
+  std::function<void(cuda::Kernel&)> tamper;  ///< May change each kernel before it runs.
+  bool can_record = true;
+  bool fences_wait = true;
+  bool downloads_wait = true;
+};
+
+std::shared_ptr<cuda::Queue> make_simulated_queue(Simulation simulation = {});
+
+/// make_backend(), or else the tuned GPU backend on a simulated queue, which in fp32 is reversed.
 BackendParts make_test_backend(const Model& model, const PredictorOptions& options, bool simulated);
 
 }  // namespace tileseg

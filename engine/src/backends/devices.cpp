@@ -7,8 +7,13 @@
 #include <cuda_runtime_api.h>
 #endif
 
+#include <c10/util/StringUtil.h>
+
 #include <algorithm>
 #include <charconv>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
 #include <ranges>
 
 #include "tileseg/errors.h"
@@ -26,44 +31,20 @@ struct GpuMemory {
 
 #ifdef TILESEG_WITH_CUDA
 
-/// Also clears the error, which would otherwise surface in a later call.
-std::string problem_of(cudaError_t status) {
-  static_cast<void>(cudaGetLastError());
-  return cudaGetErrorString(status);
-}
-
-int gpu_count() {
+void ask_cuda(GpuSurvey& survey) {
+  survey.build_version = CUDART_VERSION;
   int count = 0;
-  if (const cudaError_t status = cudaGetDeviceCount(&count); status != cudaSuccess) {
-    problem_of(status);
-    return 0;
+  cudaError_t status = cudaDriverGetVersion(&survey.driver_version);
+  if (status == cudaSuccess) status = cudaGetDeviceCount(&count);
+  for (int index = 0; index < count && status == cudaSuccess; ++index) {
+    cudaDeviceProp gpu{};
+    status = cudaGetDeviceProperties(&gpu, index);
+    survey.gpus.push_back({gpu.name, 10 * gpu.major + gpu.minor, gpu.totalGlobalMem});
   }
-  return count;
-}
-
-/// Empty if the GPU can be used.
-std::string why_unusable(int index) {
-  int count = 0;
-  cudaDeviceProp gpu{};
-  cudaError_t status = cudaGetDeviceCount(&count);
-  if (status == cudaSuccess && (index < 0 || index >= count))
-    return "CUDA sees " + std::to_string(count) + " GPUs";
-  if (status == cudaSuccess) status = cudaGetDeviceProperties(&gpu, index);
-  if (status != cudaSuccess) return problem_of(status);
-  const bool too_old = CUDART_VERSION >= 13000 && 10 * gpu.major + gpu.minor < 75;
-  return too_old ? "CUDA 13 needs a compute capability of 7.5 or more" : "";
-}
-
-cudaDeviceProp properties(int index) {
-  cudaDeviceProp gpu{};
-  C10_CUDA_CHECK(cudaGetDeviceProperties(&gpu, index));
-  return gpu;
-}
-
-std::string describe_gpu(int index) {
-  const cudaDeviceProp gpu = properties(index);
-  return std::string(gpu.name) + ", sm_" + std::to_string(10 * gpu.major + gpu.minor) + ", " +
-         std::to_string(gpu.totalGlobalMem >> 20U) + " MiB";
+  if (status == cudaSuccess) return;
+  static_cast<void>(cudaGetLastError());  // It would otherwise surface in a later call.
+  survey.error = cudaGetErrorString(status);
+  survey.gpus.clear();
 }
 
 void release_gpu_cache() { c10::cuda::CUDACachingAllocator::emptyCache(); }
@@ -96,24 +77,43 @@ void cap_gpu_allocator(int index, int64_t bytes) {
   const auto device = static_cast<c10::DeviceIndex>(index);
   const c10::cuda::CUDAGuard current(device);
   const double share =
-      static_cast<double>(bytes) / static_cast<double>(properties(index).totalGlobalMem);
+      static_cast<double>(bytes) / static_cast<double>(gpu_survey().gpus.at(index).memory_bytes);
   c10::cuda::CUDACachingAllocator::setMemoryFraction(std::min(share, 1.0), device);
 }
 
 #else
 
-int gpu_count() { return 0; }
-std::string why_unusable(int /*index*/) {
-  return "this build has no CUDA; `./run build cuda` makes one that has";
-}
-std::string describe_gpu(int /*index*/) { return {}; }
+void ask_cuda(GpuSurvey& /*survey*/) {}
 void release_gpu_cache() {}
 GpuMemory gpu_memory(int /*index*/) { return {}; }
 void cap_gpu_allocator(int /*index*/, int64_t /*bytes*/) {}
 
 #endif
 
+bool has_nvidia_card() {
+  std::error_code unreadable;
+  for (const auto& card : std::filesystem::directory_iterator("/sys/bus/pci/devices", unreadable)) {
+    std::string vendor;
+    std::string kind;
+    std::ifstream(card.path() / "vendor") >> vendor;
+    std::ifstream(card.path() / "class") >> kind;
+    if (vendor == "0x10de" && kind.starts_with("0x03")) return true;  // NVIDIA, and a display card
+  }
+  return false;
+}
+
 }  // namespace
+
+const GpuSurvey& gpu_survey() {
+  static const GpuSurvey survey = [] {
+    const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
+    GpuSurvey found{.has_card = has_nvidia_card(),
+                    .all_hidden = visible != nullptr && (*visible == '\0' || *visible == '-')};
+    ask_cuda(found);
+    return found;
+  }();
+  return survey;
+}
 
 Device Device::parse(std::string_view name) {
   if (name == "cpu") return {};
@@ -144,7 +144,7 @@ std::vector<Device> Device::parse_list(std::string_view names) {
 
 Device Device::best() {
   const std::vector<Device> gpus = usable_gpus();
-  return gpus.empty() ? Device() : gpus.front();
+  return gpus.empty() ? Device{.in_place_of_gpu = true} : gpus.front();
 }
 
 std::string to_string(const Device& device) {
@@ -153,15 +153,15 @@ std::string to_string(const Device& device) {
 
 void require_device(const Device& device) {
   if (device.type == Device::Type::kCpu) return;
-  if (const std::string why = why_unusable(device.index); !why.empty()) {
+  if (const std::string why = why_unusable(gpu_survey(), device.index); !why.empty()) {
     throw ComputeError("the device " + to_string(device) + " is not available: " + why);
   }
 }
 
 std::vector<Device> usable_gpus() {
   std::vector<Device> gpus;
-  for (int index = 0, count = gpu_count(); index < count; ++index) {
-    if (why_unusable(index).empty()) gpus.push_back({Device::Type::kCuda, index});
+  for (int index = 0; index < std::ssize(gpu_survey().gpus); ++index) {
+    if (why_unusable(gpu_survey(), index).empty()) gpus.push_back({Device::Type::kCuda, index});
   }
   return gpus;
 }
@@ -199,10 +199,16 @@ std::string describe_cuda_build() {
 
 std::vector<std::string> describe_devices() {
   std::vector<std::string> lines{"cpu: " + std::to_string(thread_count()) + " threads"};
-  for (int index = 0; index < std::max(1, gpu_count()); ++index) {
-    const std::string why = why_unusable(index);
-    lines.push_back("cuda:" + std::to_string(index) + ": " +
-                    (why.empty() ? describe_gpu(index) : "not available: " + why));
+  const GpuSurvey& survey = gpu_survey();
+  for (int index = 0; index == 0 || index < std::ssize(survey.gpus); ++index) {
+    const std::string name = "cuda:" + std::to_string(index) + ": ";
+    if (const std::string why = why_unusable(survey, index); !why.empty()) {
+      lines.push_back(c10::str(name, "not available: ", why));
+    } else {
+      const GpuSurvey::Gpu& gpu = survey.gpus[index];
+      lines.push_back(
+          c10::str(name, gpu.name, ", sm_", gpu.capability, ", ", gpu.memory_bytes >> 20U, " MiB"));
+    }
   }
   return lines;
 }

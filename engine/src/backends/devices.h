@@ -3,10 +3,14 @@
 
 #include <cstdint>
 
+#include "backends/gpu_survey.h"
 #include "tileseg/options.h"
 #include "window/memory_plan.h"
 
 namespace tileseg {
+
+/// Made once, as CUDA too looks for GPUs only once in a process.
+const GpuSurvey& gpu_survey();
 
 /// Throws ComputeError, saying why, unless the device can be used.
 void require_device(const Device& device);

@@ -2,10 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
-#include <mutex>
 
 #include "backends/aten/aten_backend.h"
+#include "backends/checked_gpu.h"
 #include "backends/cuda/cuda_backend.h"
 #include "backends/devices.h"
 #include "backends/module/module_backend.h"
@@ -49,19 +48,6 @@ BackendParts common_parts(const PredictorOptions& options) {
   return parts;
 }
 
-/// Once in a process for each GPU and precision, unless it fails: that may have passed.
-BackendCheck checked_once(const PredictorOptions& options) {
-  static std::mutex mutex;
-  static std::map<std::pair<int, bool>, BackendCheck> passed;
-  const std::scoped_lock lock(mutex);
-  const std::pair key(options.device.index, runs_in_half(options));
-  if (passed.contains(key)) return passed[key];
-  BackendCheck check = check_backend(options, make_unchecked_backend);
-  if (check.problem.empty()) passed[key] = check;
-  release_cached_memory(options.device);
-  return check;
-}
-
 }  // namespace
 
 #ifndef TILESEG_WITH_TUNED_CPU
@@ -101,6 +87,8 @@ BackendParts make_queue_backend(const Model& model, const PredictorOptions& opti
   BackendParts parts = common_parts(options);
   parts.executor = cuda::make_executor(model, std::ssize(mirrors_of(model, options)),
                                        parts.device_room().free, queue);
+  parts.warnings = parts.executor->warnings();
+  if (model.output_channels() > cuda::Finish::kMostClasses) return parts;  // ATen finishes them.
   parts.make_finisher = [queue, on_host = parts.make_finisher](
                             const ResamplePlan& plan, const Pipeline& pipeline, at::Device device) {
     return device.is_cpu() ? on_host(plan, pipeline, device)
@@ -130,30 +118,13 @@ BackendParts make_unchecked_backend(const Model& model, const PredictorOptions& 
   return parts;
 }
 
-BackendParts tuned_or_aten(const Model& model, const PredictorOptions& options,
-                           const BackendCheck& check, const BackendFactory& make_tuned) {
-  std::string problem = check.problem;
-  try {
-    if (problem.empty()) return make_tuned(model, options);
-  } catch (const ComputeError& error) {
-    problem = error.what();
-  } catch (const c10::Error& error) {
-    problem = error.what_without_backtrace();
-  }
-  PredictorOptions plain = options;
-  plain.backend = Backend::kAten;
-  BackendParts parts = make_unchecked_backend(model, plain);
-  parts.warnings.push_back("ATen runs in place of the tuned backend on " +
-                           to_string(options.device) + ": " + problem);
-  return parts;
-}
-
 BackendParts make_backend(const Model& model, const PredictorOptions& options) {
   options.check();
-  BackendParts parts =
-      is_gpu(options.device) && wants_tuned(options) && model.modules().empty()
-          ? tuned_or_aten(model, options, checked_once(options), make_unchecked_backend)
-          : make_unchecked_backend(model, options);
+  BackendParts parts = is_gpu(options.device) && wants_tuned(options) && model.modules().empty()
+                           ? make_checked_gpu_backend(model, options)
+                           : make_unchecked_backend(model, options);
+  if (options.device.in_place_of_gpu && !is_gpu(options.device))
+    parts.warnings = unused_gpu_warnings(gpu_survey());
   if (const int64_t room = parts.device_room().allowed; room < 0) {
     throw DeviceError("the model needs " + std::to_string(-room / 1'000'000 + 1) + " MB more on " +
                       to_string(options.device) + " than the limit allows");

@@ -9,18 +9,14 @@ namespace tileseg {
 bool runs_in_half(const PredictorOptions& options);
 
 /// Checks the options, and loads every fold onto their device. On a GPU, the tuned backend is
-/// used only if it passes its check; else ATen is, with a warning.
+/// used only if it passes its checks; else ATen is, with a warning.
 BackendParts make_backend(const Model& model, const PredictorOptions& options);
 
-/// The same without that check.
+/// The same without those checks.
 BackendParts make_unchecked_backend(const Model& model, const PredictorOptions& options);
 
 /// The tuned GPU backend on any queue.
 BackendParts make_queue_backend(const Model& model, const PredictorOptions& options,
                                 const std::shared_ptr<cuda::Queue>& queue);
-
-/// What `make_tuned` gives, unless `check` found a problem or the model is beyond that backend.
-BackendParts tuned_or_aten(const Model& model, const PredictorOptions& options,
-                           const BackendCheck& check, const BackendFactory& make_tuned);
 
 }  // namespace tileseg

@@ -18,14 +18,16 @@ std::vector<Model> small_models() {
                       .residual = true,
                       .folds = 2,
                       .pipeline = pipeline}),
-          make_model({.patch = {1, 16, 16},
+          // It has too many channels for the GPU to fuse its first convolution.
+          make_model({.input_channels = 8,
+                      .patch = {1, 16, 16},
                       .stages = {{8, kFlat, kOne}, {16, kFlat, {1, 2, 2}}},
                       .pipeline = pipeline})};
 }
 
 void compare(const Model& model, PredictorOptions options, const BackendFactory& make_backend,
              BackendCheck& check) {
-  const Image scan = random_image(1, {12, 13, 17});
+  const Image scan = random_image(model.network().input_channels, {12, 13, 17});
   const Request request{.probabilities = true};
   const PredictorOptions reference{.backend = Backend::kAten};
   const TensorPrediction expected =

@@ -46,6 +46,8 @@ class TileExecutor {
   /// It may do so as late as flush().
   virtual void add_tile(const Tile& tile, const Accumulator& sums) = 0;
 
+  /// What a user should be told about the way that it runs.
+  virtual std::vector<std::string> warnings() const { return {}; }
   /// How many tiles it likes to collect before it starts.
   virtual int64_t tiles_at_once() const { return 1; }
   /// Ends all work on the tiles so far.
@@ -66,6 +68,18 @@ class TileExecutor {
   virtual void apply_head(const at::Tensor& /*features*/, const at::Tensor& /*logits*/) {}
 };
 
+/// Ends the executor's run when it goes out of scope, which is before the tiles' memory does.
+class RunScope {
+ public:
+  explicit RunScope(TileExecutor& executor) : executor_(executor) {}
+  RunScope(const RunScope&) = delete;
+  RunScope& operator=(const RunScope&) = delete;
+  ~RunScope() { executor_.end_run(); }
+
+ private:
+  TileExecutor& executor_;
+};
+
 /// One plane of the cropped scan, between two planes of logits. All tensors are on one device.
 struct PlaneJob {
   at::Tensor lower;  ///< (y, x, class); x and class are contiguous.
@@ -76,11 +90,19 @@ struct PlaneJob {
   at::Tensor probabilities;  ///< Out, if defined: (class, y, x), with any strides.
 };
 
-/// Resamples a plane's logits and chooses its labels. Returns false if any is not finite.
-using FinishPlane = std::function<bool(const PlaneJob&)>;
+/// Resamples planes of logits and chooses their labels.
+class PlaneFinisher {
+ public:
+  virtual ~PlaneFinisher() = default;
+
+  /// Does not wait for a device.
+  virtual void finish(const PlaneJob& job) = 0;
+  /// Whether every logit so far was finite. It waits for the device.
+  virtual bool all_finite() const = 0;
+};
 
 /// `plan` is local (at most two taps an axis) and, like `pipeline`, outlives the result.
-using FinisherFactory =
-    std::function<FinishPlane(const ResamplePlan& plan, const Pipeline& pipeline, at::Device)>;
+using FinisherFactory = std::function<std::unique_ptr<PlaneFinisher>(
+    const ResamplePlan& plan, const Pipeline& pipeline, at::Device)>;
 
 }  // namespace tileseg

@@ -12,4 +12,8 @@ namespace tileseg {
 /// workspace. A tensor that is already ordinary and on the host is returned as it is.
 at::Tensor hand_off(const at::Tensor& result);
 
+/// The same, except that the one copy goes to the caller's `target` if that is not null. It must
+/// have room for the result.
+at::Tensor hand_off(const at::Tensor& result, void* target);
+
 }  // namespace tileseg

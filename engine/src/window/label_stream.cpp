@@ -20,6 +20,11 @@ at::Tensor allocate_classes(int64_t classes, const Shape& shape, at::Device devi
   return allocate_tensor({classes, shape[0], shape[1], shape[2]}, at::kFloat, device);
 }
 
+template <class T>
+void* target_of(std::span<T> memory) {
+  return memory.empty() ? nullptr : memory.data();
+}
+
 }  // namespace
 
 void throw_non_finite_logits() {
@@ -34,7 +39,7 @@ LabelStream::LabelStream(const PreparedVolume& scan, const ResamplePlan& plan,
     : scan_(scan),
       plan_(plan),
       request_(request),
-      finish_(make_finisher(plan, scan.model.pipeline(), device)),
+      finisher_(make_finisher(plan, scan.model.pipeline(), device)),
       labels_(allocate_tensor(scan.scan_shape, at::kShort, device).zero_()) {
   const int64_t classes = scan.model.output_channels();
   if (request.probabilities) {
@@ -56,11 +61,17 @@ int64_t LabelStream::bytes_needed(const PreparedVolume& scan, const Request& req
 }
 
 void LabelStream::advance(const LogitPlanes& logits, int64_t final_planes) {
+  // The earlier planes are checked only now, so that the device had tiles to go on with.
+  require_finite_logits();
   const AxisWeights& along_z = plan_.axes[0];
   while (next_plane_ < along_z.output_size() &&
          along_z.first[next_plane_] + along_z.taps <= final_planes) {
     finish_plane(logits, next_plane_++);
   }
+}
+
+void LabelStream::require_finite_logits() const {
+  if (!finisher_->all_finite()) throw_non_finite_logits();
 }
 
 void LabelStream::finish_plane(const LogitPlanes& logits, int64_t z) {
@@ -76,8 +87,9 @@ void LabelStream::finish_plane(const LogitPlanes& logits, int64_t z) {
   } else if (probabilities_.defined()) {
     job.probabilities = cropped(probabilities_).select(1, z);
   }
-  if (!finish_(job)) throw_non_finite_logits();
+  finisher_->finish(job);
   if (!block_.defined()) return;
+  require_finite_logits();
   if (probabilities_.defined()) cropped(probabilities_).select(1, z).copy_(job.probabilities);
   const ProbabilityBlock block{plane_box(scan_, z), adopt_tensor<float>(hand_off(block_))};
   request_.on_probabilities(block);
@@ -97,8 +109,14 @@ at::Tensor LabelStream::cropped(const at::Tensor& whole) const {
 }
 
 TensorPrediction LabelStream::results() const {
-  return {
-      hand_off(labels_), probabilities_.defined() ? hand_off(probabilities_) : at::Tensor(), {}};
+  require_finite_logits();
+  TensorPrediction results;
+  if (request_.fold_labels && scan_.model.fold_count() == 1)
+    results.fold_labels = {hand_off(labels_)};
+  results.labels = hand_off(labels_, target_of(request_.labels_target));
+  if (probabilities_.defined())
+    results.probabilities = hand_off(probabilities_, target_of(request_.probabilities_target));
+  return results;
 }
 
 }  // namespace tileseg

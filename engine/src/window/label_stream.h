@@ -20,13 +20,16 @@ class LabelStream {
   /// Device memory that a stream and its finisher need, in bytes.
   static int64_t bytes_needed(const PreparedVolume& scan, const Request& request);
 
-  /// Finishes every plane of the scan that needs only logits below plane `final_planes`.
+  /// Finishes every plane of the scan that needs only logits below plane `final_planes`. It
+  /// waits for the device once, and beyond that only to hand a block of probabilities off.
   void advance(const LogitPlanes& logits, int64_t final_planes);
 
-  /// Hands the results off to the host, once every plane is finished.
+  /// Hands the results off to the host, once every plane is finished. The labels of a model's only
+  /// fold are among them.
   TensorPrediction results() const;
 
  private:
+  void require_finite_logits() const;
   void finish_plane(const LogitPlanes& logits, int64_t z);
   /// A view of a tensor whose last three axes are the scan's, along the model's axes.
   at::Tensor along_model_axes(const at::Tensor& tensor) const;
@@ -35,7 +38,7 @@ class LabelStream {
   const PreparedVolume& scan_;
   const ResamplePlan& plan_;
   const Request& request_;
-  FinishPlane finish_;
+  std::unique_ptr<PlaneFinisher> finisher_;
   // All three lie along the scan's own axes, so that they are contiguous when handed off.
   at::Tensor labels_;
   at::Tensor probabilities_;

@@ -4,6 +4,7 @@
 
 #include <chrono>
 
+#include "support/out_of_memory.h"
 #include "support/parallel.h"
 #include "support/tensors.h"
 #include "window/hand_off.h"
@@ -16,18 +17,6 @@ namespace {
 
 constexpr int64_t kFloatBytes = sizeof(float);
 
-/// Ends the executor's run when it goes out of scope, which is before the tiles' memory does.
-class RunScope {
- public:
-  explicit RunScope(TileExecutor& executor) : executor_(executor) {}
-  RunScope(const RunScope&) = delete;
-  RunScope& operator=(const RunScope&) = delete;
-  ~RunScope() { executor_.end_run(); }
-
- private:
-  TileExecutor& executor_;
-};
-
 /// Tiles count along x first, then y, then z.
 void place_tile(const TileGrid& grid, int64_t index, Tile& tile) {
   for (int axis = 2; axis >= 0; --axis) {
@@ -38,14 +27,16 @@ void place_tile(const TileGrid& grid, int64_t index, Tile& tile) {
   }
 }
 
-/// CUDA's libraries report a failed allocation of their own as an ordinary error.
-bool is_out_of_memory(const c10::Error& error) {
-  const std::string_view text = error.what_without_backtrace();
-  return dynamic_cast<const c10::OutOfMemoryError*>(&error) != nullptr ||
-         std::ranges::any_of(
-             std::array{"_STATUS_ALLOC_FAILED", "_DEVICE_ALLOCATION_FAILED",
-                        "CUDA error: out of memory"},
-             [&](const char* mark) { return text.find(mark) != std::string_view::npos; });
+void check_targets(const PreparedVolume& scan, const Request& request) {
+  const auto check = [](const std::string& name, int64_t found, int64_t expected) {
+    if (found == 0 || found == expected) return;
+    throw OptionError("the request's " + name + " has room for " + std::to_string(found) +
+                      " values, but the result has " + std::to_string(expected));
+  };
+  const int64_t voxels = voxel_count(scan.scan_shape);
+  check("labels_target", std::ssize(request.labels_target), voxels);
+  check("probabilities_target", std::ssize(request.probabilities_target),
+        request.probabilities ? scan.model.output_channels() * voxels : 0);
 }
 
 }  // namespace
@@ -218,15 +209,10 @@ void SlidingWindow::sweep(const NetworkInput& input, const TileGrid& grid, const
 }
 
 TensorPrediction SlidingWindow::segment(const PreparedVolume& scan, const Request& request) {
+  check_targets(scan, request);
   const FoldGroups groups = group_folds(model_.fold_count(), request.fold_labels);
-  TensorPrediction prediction = scan.back_to_scan.is_local()
-                                    ? segment_streaming(scan, groups, request)
-                                    : segment_whole(scan, groups, request);
-  if (request.fold_labels && groups.size() == 1) {
-    const c10::InferenceMode ordinary_tensors(false);
-    prediction.fold_labels = {prediction.labels.clone()};
-  }
-  return prediction;
+  return scan.back_to_scan.is_local() ? segment_streaming(scan, groups, request)
+                                      : segment_whole(scan, groups, request);
 }
 
 TensorPrediction SlidingWindow::segment_streaming(const PreparedVolume& scan,
@@ -251,9 +237,11 @@ TensorPrediction SlidingWindow::segment_streaming(const PreparedVolume& scan,
         of_folds[fold].advance([&](int64_t z) { return sums.group_logits(fold, z); }, final_planes);
       }
     });
+    std::vector<at::Tensor> fold_labels;
+    fold_labels.reserve(folds_apart);
+    for (const LabelStream& of_fold : of_folds) fold_labels.push_back(of_fold.results().labels);
     prediction = stream.results();
-    for (const LabelStream& of_fold : of_folds)
-      prediction.fold_labels.push_back(of_fold.results().labels);
+    if (folds_apart > 0) prediction.fold_labels = fold_labels;
   });
   prediction.report = report;
   return prediction;
@@ -276,10 +264,12 @@ at::Tensor SlidingWindow::logits_of(const std::vector<size_t>& folds, const Netw
         allocate_tensor({classes, shape[0], shape[1], shape[2]}, at::kFloat, device);
     int64_t z = 0;
     sweep(input, grid, {folds}, request, device, [&](FoldSums& sums, int64_t final_planes) {
+      const at::Tensor finite = allocate_tensor({}, at::kBool, device).fill_(true);
       for (; z < final_planes; ++z) {
-        if (!sums.logits(z).isfinite().all().item<bool>()) throw_non_finite_logits();
+        finite.mul_(sums.logits(z).isfinite().all());
         whole.select(1, z).copy_(sums.logits(z).permute({2, 0, 1}));
       }
+      if (!finite.item<bool>()) throw_non_finite_logits();
     });
     result = hand_off(whole);
   });
@@ -289,19 +279,19 @@ at::Tensor SlidingWindow::logits_of(const std::vector<size_t>& folds, const Netw
 TensorPrediction SlidingWindow::segment_whole(const PreparedVolume& scan, const FoldGroups& groups,
                                               const Request& request) {
   RunReport report;
-  double network_seconds = 0;
   at::Tensor sum;
   std::vector<at::Tensor> fold_labels;
   for (const std::vector<size_t>& folds : groups) {
+    const RunReport earlier = report;
     const at::Tensor logits = logits_of(folds, scan.input, request, report);
-    network_seconds += report.network_seconds;
+    report.network_seconds += earlier.network_seconds;
+    report.fell_back_to_host = report.fell_back_to_host || earlier.fell_back_to_host;
     if (groups.size() > 1) fold_labels.push_back(finish_whole(scan, logits, {}).labels);
     sum = sum.defined() ? sum.add_(logits) : logits;
   }
   TensorPrediction prediction = finish_whole(scan, sum.div_(std::ssize(groups)), request);
   prediction.report = report;
-  prediction.report.network_seconds = network_seconds;
-  prediction.fold_labels = fold_labels;
+  if (groups.size() > 1) prediction.fold_labels = fold_labels;
   return prediction;
 }
 

@@ -9,7 +9,7 @@ namespace tileseg {
 std::unique_ptr<TileExecutor> make_aten_executor(const Model& model, at::Device device,
                                                  at::ScalarType precision);
 
-FinishPlane make_aten_finisher(const ResamplePlan& plan, const Pipeline& pipeline,
-                               at::Device device);
+std::unique_ptr<PlaneFinisher> make_aten_finisher(const ResamplePlan& plan,
+                                                  const Pipeline& pipeline, at::Device device);
 
 }  // namespace tileseg

@@ -1,3 +1,4 @@
+#include <ATen/ops/ones.h>
 #include <ATen/ops/tensor.h>
 
 #include "backends/aten/aten_backend.h"
@@ -39,26 +40,42 @@ class AxisResampler {
   std::vector<Tap> taps_;
 };
 
-}  // namespace
+class AtenFinisher final : public PlaneFinisher {
+ public:
+  AtenFinisher(const ResamplePlan& plan, const Pipeline& pipeline, at::Device device)
+      : along_y_(plan.axes[1], 0, device),
+        along_x_(plan.axes[2], 1, device),
+        regions_(pipeline.region_labels),
+        all_finite_(at::ones({}, at::TensorOptions(at::kBool).device(device))) {}
 
-FinishPlane make_aten_finisher(const ResamplePlan& plan, const Pipeline& pipeline,
-                               at::Device device) {
-  return [along_y = AxisResampler(plan.axes[1], 0, device),
-          along_x = AxisResampler(plan.axes[2], 1, device),
-          &regions = pipeline.region_labels](const PlaneJob& job) {
+  bool all_finite() const override { return all_finite_.item<bool>(); }
+
+  void finish(const PlaneJob& job) override {
     const at::Tensor plane = job.lower.mul(job.lower_weight).add_(job.upper, job.upper_weight);
-    if (!plane.isfinite().all().item<bool>()) return false;
-    const at::Tensor logits = along_x(along_y(plane));
-    if (regions.empty()) job.labels.copy_(logits.argmax(2));
-    for (int64_t region = 0; region < std::ssize(regions); ++region) {
-      job.labels.masked_fill_(logits.select(2, region).gt(0), int64_t{regions[region]});
+    all_finite_.mul_(plane.isfinite().all());
+    const at::Tensor logits = along_x_(along_y_(plane));
+    if (regions_.empty()) job.labels.copy_(logits.argmax(2));
+    for (int64_t region = 0; region < std::ssize(regions_); ++region) {
+      job.labels.masked_fill_(logits.select(2, region).gt(0), int64_t{regions_[region]});
     }
     if (job.probabilities.defined()) {
       job.probabilities.copy_(
-          (regions.empty() ? logits.softmax(2) : logits.sigmoid()).permute({2, 0, 1}));
+          (regions_.empty() ? logits.softmax(2) : logits.sigmoid()).permute({2, 0, 1}));
     }
-    return true;
-  };
+  }
+
+ private:
+  AxisResampler along_y_;
+  AxisResampler along_x_;
+  const std::vector<uint16_t>& regions_;
+  at::Tensor all_finite_;
+};
+
+}  // namespace
+
+std::unique_ptr<PlaneFinisher> make_aten_finisher(const ResamplePlan& plan,
+                                                  const Pipeline& pipeline, at::Device device) {
+  return std::make_unique<AtenFinisher>(plan, pipeline, device);
 }
 
 }  // namespace tileseg

@@ -8,7 +8,7 @@ namespace tileseg::cpu {
 
 std::unique_ptr<TileExecutor> make_executor(const Model& model, InstructionSet instruction_set);
 
-FinishPlane make_finisher(const ResamplePlan& plan, const Pipeline& pipeline,
-                          InstructionSet instruction_set);
+std::unique_ptr<PlaneFinisher> make_finisher(const ResamplePlan& plan, const Pipeline& pipeline,
+                                             InstructionSet instruction_set);
 
 }  // namespace tileseg::cpu

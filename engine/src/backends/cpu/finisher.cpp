@@ -7,7 +7,7 @@
 namespace tileseg::cpu {
 namespace {
 
-class Finisher {
+class Finisher final : public PlaneFinisher {
  public:
   Finisher(const ResamplePlan& plan, const Pipeline& pipeline, const Kernels& kernels)
       : plan_(plan),
@@ -16,7 +16,9 @@ class Finisher {
         row_weights_(plan.axes[1].weight_pairs()),
         column_weights_(plan.axes[2].weight_pairs()) {}
 
-  bool operator()(const PlaneJob& plane) {
+  bool all_finite() const override { return all_finite_; }
+
+  void finish(const PlaneJob& plane) override {
     RowJob shared{.input_width = plane.lower.size(1),
                   .classes = plane.lower.size(2),
                   .first_column = plan_.axes[2].first,
@@ -33,7 +35,6 @@ class Finisher {
     const auto* upper = plane.upper.const_data_ptr<float>();
     const AxisWeights& along_y = plan_.axes[1];
     const ThreadScratch scratch = workspace_.per_thread(shared.scratch_size());
-    std::atomic<bool> finite = true;
     parallel_for(along_y.output_size(), [&](int64_t y, int thread) {
       const int64_t first = along_y.first[y] * plane.lower.stride(0);
       const int64_t second = first + (along_y.taps - 1) * plane.lower.stride(0);
@@ -45,9 +46,8 @@ class Finisher {
       job.labels += y * plane.labels.stride(0);
       if (job.probabilities != nullptr) job.probabilities += y * plane.probabilities.stride(1);
       job.scratch = scratch[thread];
-      if (!kernels_.finish_row(job)) finite = false;
+      if (!kernels_.finish_row(job)) all_finite_ = false;
     });
-    return finite;
   }
 
  private:
@@ -57,13 +57,14 @@ class Finisher {
   std::vector<float> row_weights_;
   std::vector<float> column_weights_;
   Workspace workspace_;
+  std::atomic<bool> all_finite_ = true;
 };
 
 }  // namespace
 
-FinishPlane make_finisher(const ResamplePlan& plan, const Pipeline& pipeline,
-                          InstructionSet instruction_set) {
-  return Finisher(plan, pipeline, kernels_for(instruction_set));
+std::unique_ptr<PlaneFinisher> make_finisher(const ResamplePlan& plan, const Pipeline& pipeline,
+                                             InstructionSet instruction_set) {
+  return std::make_unique<Finisher>(plan, pipeline, kernels_for(instruction_set));
 }
 
 }  // namespace tileseg::cpu

@@ -6,13 +6,14 @@
 
 namespace tileseg::cuda {
 
-/// A pass takes several mirrors and tiles of a small patch at once, as far as `free_bytes` allows.
-/// `mirrors` is the number that every tile will have. Throws ComputeError if the network is
-/// beyond the kernels' limits.
+/// A pass takes several mirrors of a tile, and several tiles of a small patch, as far as
+/// `free_bytes` allows. `mirrors` is the number that tiles usually have. Throws ComputeError if the
+/// network is beyond the kernels' limits.
 std::unique_ptr<TileExecutor> make_executor(const Model& model, int64_t mirrors, int64_t free_bytes,
                                             std::shared_ptr<Queue> queue);
 
-FinishPlane make_finisher(const ResamplePlan& plan, const Pipeline& pipeline,
-                          std::shared_ptr<Queue> queue);
+/// For at most Finish::kMostClasses classes.
+std::unique_ptr<PlaneFinisher> make_finisher(const ResamplePlan& plan, const Pipeline& pipeline,
+                                             std::shared_ptr<Queue> queue);
 
 }  // namespace tileseg::cuda

@@ -20,6 +20,19 @@ using c10::cuda::CUDAStream;
 /// Guards the capture streams, and keeps calls that synchronise a device out of a capture.
 std::mutex capture_mutex;
 
+/// Calls `destroy` with the device current, since CUDA would otherwise start a context on this
+/// thread's device, which may be another user's GPU. A failure is ignored, because this runs in
+/// destructors and the device may have failed.
+template <class Destroy>
+void destroy_on(c10::DeviceIndex device, const Destroy& destroy) noexcept {
+  try {
+    const c10::cuda::CUDAGuard current(device);
+    C10_CUDA_IGNORE_ERROR(destroy());
+  } catch (...) {  // NOLINT(bugprone-empty-catch)
+    // The run has seen this failure.
+  }
+}
+
 /// LibTorch hands each stream of its pool to many users, whose work would end up in the graph.
 /// This one lasts as long as the process, because the allocator remembers it.
 CUDAStream capture_stream(c10::DeviceIndex device) {
@@ -64,8 +77,8 @@ std::shared_ptr<CUgraphExec_st> capture(CUDAStream stream, at::cuda::MempoolId_t
   C10_CUDA_CHECK(status);
   cudaGraphExec_t runnable = nullptr;
   C10_CUDA_CHECK(cudaGraphInstantiateWithFlags(&runnable, graph, 0));
-  return {runnable, [keeps_pool](cudaGraphExec_t done) {
-            C10_CUDA_IGNORE_ERROR(cudaGraphExecDestroy(done));
+  return {runnable, [keeps_pool, device](cudaGraphExec_t done) {
+            destroy_on(device, [done] { return cudaGraphExecDestroy(done); });
           }};
 }
 
@@ -76,21 +89,23 @@ std::shared_ptr<CUevent_st> event_after(CUDAStream stream) {
   // A thread that waits for it sleeps, and leaves its core to reading and writing.
   C10_CUDA_CHECK(
       cudaEventCreateWithFlags(&created, cudaEventDisableTiming | cudaEventBlockingSync));
-  std::shared_ptr<CUevent_st> event(
-      created, [](cudaEvent_t done) { C10_CUDA_IGNORE_ERROR(cudaEventDestroy(done)); });
+  std::shared_ptr<CUevent_st> event(created, [device = stream.device_index()](cudaEvent_t done) {
+    destroy_on(device, [done] { return cudaEventDestroy(done); });
+  });
   C10_CUDA_CHECK(cudaEventRecord(created, stream));
   return event;
 }
 
 /// LibTorch's pinned memory records an event as it is freed, which on a device that has failed
 /// throws from a destructor and ends the process.
-at::Tensor pinned_floats(at::IntArrayRef sizes) {
+at::Tensor pinned_floats(c10::DeviceIndex device, at::IntArrayRef sizes) {
+  const c10::cuda::CUDAGuard current(device);
   void* memory = nullptr;
   C10_CUDA_CHECK(
       cudaHostAlloc(&memory, c10::multiply_integers(sizes) * sizeof(float), cudaHostAllocPortable));
-  const auto release = [](void* done) {
+  const auto release = [device](void* done) {
     const std::scoped_lock lock(capture_mutex);
-    C10_CUDA_IGNORE_ERROR(cudaFreeHost(done));
+    destroy_on(device, [done] { return cudaFreeHost(done); });
   };
   const c10::InferenceMode outlives_the_run(false);
   return at::from_blob(memory, sizes, release, at::TensorOptions(at::kFloat));
@@ -149,8 +164,7 @@ class CudaQueue final : public Queue {
     for (const at::Tensor& kept : pinned_) {
       if (kept.use_count() == 1 && kept.storage().unique() && kept.sizes() == sizes) return kept;
     }
-    const c10::cuda::CUDAGuard current(device_);
-    return pinned_.emplace_back(pinned_floats(sizes));
+    return pinned_.emplace_back(pinned_floats(device_.index(), sizes));
   }
 
   Fence download(const at::Tensor& source, const at::Tensor& pinned) override {

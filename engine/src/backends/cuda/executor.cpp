@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <bit>
 #include <deque>
 
 #include "backends/cuda/cuda_backend.h"
@@ -13,22 +12,6 @@ constexpr int64_t kFloatBytes = sizeof(float);
 
 unsigned bits_of(const Mirror& mirror) {
   return (mirror[0] ? 1U : 0U) | (mirror[1] ? 2U : 0U) | (mirror[2] ? 4U : 0U);
-}
-
-/// With a power of two of samples, so that they divide a tile's mirrors or those divide them.
-Schedule batched_schedule(const Network& network, int64_t free_bytes, int64_t element_bytes) {
-  constexpr int64_t kVoxelsThatFillAGpu = int64_t{128} * 128 * 128;
-  const Schedule single = make_schedule(network, 1, element_bytes);
-  const int64_t classes_bytes =
-      network.layers.back().output_channels * voxel_count(network.patch) * kFloatBytes;
-  const int64_t most =
-      std::min({int64_t{kMostSamples}, kVoxelsThatFillAGpu / voxel_count(network.patch),
-                free_bytes / 2 / (single.plan.arena_size + 2 * classes_bytes),
-                INT32_MAX / single.plan.arena_size * element_bytes});
-  return most < 2
-             ? single
-             : make_schedule(network, static_cast<int>(std::bit_floor(static_cast<uint64_t>(most))),
-                             element_bytes);
 }
 
 /// Collects tiles into batches. While the device works on one batch, the host adds the results
@@ -47,6 +30,7 @@ class BatchingExecutor final : public TileExecutor {
     return queue_->precision() == at::kHalf ? "tuned (fp16)" : "tuned (fp32)";
   }
   at::Device device() const override { return queue_->device(); }
+  std::vector<std::string> warnings() const override { return network_.warnings(); }
   int64_t tiles_at_once() const override { return tiles_at_once_; }
   bool reads_resident_input() const override { return true; }
 
@@ -119,29 +103,29 @@ class BatchingExecutor final : public TileExecutor {
     }
   }
 
-  /// Samples that no tile needs repeat the last tile.
-  Gather gather(const Batch& batch, std::span<const Mirror> mirrors) const {
-    Gather kernel{.output = network_.input()};
+  /// Samples that are not needed repeat the last tile, or the last mirror.
+  Tiles tiles_of(const Batch& batch, std::span<const Mirror> mirrors) const {
+    Tiles tiles{.patch = index3(patch())};
     const ResidentInput* resident = batch.tiles.front().resident;
     if (resident == nullptr) {
-      kernel.image = inputs_.const_data_ptr<float>();
-      kernel.image_channels = static_cast<int>(model_.network().input_channels);
-      kernel.image_shape = index3(patch());
+      tiles.image = inputs_.const_data_ptr<float>();
+      tiles.image_channels = static_cast<int>(model_.network().input_channels);
+      tiles.image_shape = index3(patch());
     } else {
       const at::Tensor& image = resident->image;
-      kernel.image = image.const_data_ptr<float>();
-      kernel.image_channels = static_cast<int>(image.size(0));
-      kernel.image_shape = index3({image.size(1), image.size(2), image.size(3)});
+      tiles.image = image.const_data_ptr<float>();
+      tiles.image_channels = static_cast<int>(image.size(0));
+      tiles.image_shape = index3({image.size(1), image.size(2), image.size(3)});
       if (resident->previous_stage.defined()) {
-        kernel.previous_stage = resident->previous_stage.const_data_ptr<int16_t>();
-        kernel.one_hot_labels = resident->one_hot_labels.const_data_ptr<int16_t>();
-        kernel.one_hot_channels = static_cast<int>(resident->one_hot_labels.size(0));
+        tiles.previous_stage = resident->previous_stage.const_data_ptr<int16_t>();
+        tiles.one_hot_labels = resident->one_hot_labels.const_data_ptr<int16_t>();
+        tiles.one_hot_channels = static_cast<int>(resident->one_hot_labels.size(0));
       }
     }
-    for (int i = 0; i < kernel.output.samples; ++i) {
+    for (int i = 0; i < network_.samples(); ++i) {
       const int64_t place = std::min(i / mirrors_at_once_, std::ssize(batch.tiles) - 1);
-      Gather::Sample& sample = kernel.samples[i];
-      sample.mirror = bits_of(mirrors[i % mirrors_at_once_]);
+      Tiles::Sample& sample = tiles.samples[i];
+      sample.mirror = bits_of(mirrors[std::min(i % mirrors_at_once_, std::ssize(mirrors) - 1)]);
       if (resident == nullptr) {
         sample.image_offset = place * input_size();
       } else {
@@ -150,7 +134,7 @@ class BatchingExecutor final : public TileExecutor {
         sample.start = index3(start);
       }
     }
-    return kernel;
+    return tiles;
   }
 
   /// Tiles overlap, so each has a launch of its own.
@@ -195,9 +179,9 @@ class BatchingExecutor final : public TileExecutor {
     for (const size_t fold : first.folds) {
       for (size_t done = 0; done < first.mirrors.size(); done += mirrors_at_once_) {
         first.before_pass();
-        const std::span<const Mirror> mirrors = first.mirrors.subspan(done, mirrors_at_once_);
-        queue_->launch(gather(batch, mirrors));
-        network_.run(fold);
+        const std::span<const Mirror> mirrors = first.mirrors.subspan(
+            done, std::min<size_t>(mirrors_at_once_, first.mirrors.size() - done));
+        network_.run(fold, tiles_of(batch, mirrors));
         add_logits(batch, fold, mirrors, sums);
         keep_pace();
       }
@@ -242,7 +226,7 @@ std::unique_ptr<TileExecutor> make_executor(const Model& model, int64_t mirrors,
                                             std::shared_ptr<Queue> queue) {
   const auto element_bytes = static_cast<int64_t>(at::elementSize(queue->precision()));
   return std::make_unique<BatchingExecutor>(
-      model, mirrors, batched_schedule(model.network(), free_bytes, element_bytes),
+      model, mirrors, make_batched_schedule(model.network(), mirrors, free_bytes, element_bytes),
       std::move(queue));
 }
 

@@ -32,34 +32,50 @@ class ResidentAxis {
   at::Tensor weights_;
 };
 
-}  // namespace
+class Finisher final : public PlaneFinisher {
+ public:
+  Finisher(const ResamplePlan& plan, const Pipeline& pipeline, std::shared_ptr<Queue> queue)
+      : queue_(std::move(queue)),
+        y_(plan.axes[1], queue_->device()),
+        x_(plan.axes[2], queue_->device()),
+        regions_(upload_labels(pipeline.region_labels, queue_->device())),
+        not_finite_(allocate_tensor({1}, at::kInt, queue_->device()).zero_()) {}
 
-FinishPlane make_finisher(const ResamplePlan& plan, const Pipeline& pipeline,
-                          std::shared_ptr<Queue> queue) {
-  const at::Device device = queue->device();
-  TORCH_CHECK_WITH(OutOfMemoryError,
-                   plan.axes[1].output_size() * plan.axes[2].output_size() < INT32_MAX - kThreads,
-                   "a plane is too large for the GPU kernels");
-  return [queue = std::move(queue), y = ResidentAxis(plan.axes[1], device),
-          x = ResidentAxis(plan.axes[2], device),
-          regions = upload_labels(pipeline.region_labels, device),
-          not_finite = allocate_tensor({1}, at::kInt, device).zero_()](const PlaneJob& job) {
+  bool all_finite() const override { return not_finite_.item<int>() == 0; }
+
+  void finish(const PlaneJob& job) override {
     const bool with_probabilities = job.probabilities.defined();
-    queue->launch(Finish{
+    queue_->launch(Finish{
         .lower = job.lower.const_data_ptr<float>(),
         .upper = job.upper.const_data_ptr<float>(),
         .lower_weight = job.lower_weight,
         .upper_weight = job.upper_weight,
-        .y = y.for_plane(job, 0),
-        .x = x.for_plane(job, 1),
+        .y = y_.for_plane(job, 0),
+        .x = x_.for_plane(job, 1),
         .classes = static_cast<int>(job.lower.size(2)),
-        .region_labels = regions.defined() ? regions.const_data_ptr<int16_t>() : nullptr,
+        .region_labels = regions_.defined() ? regions_.const_data_ptr<int16_t>() : nullptr,
         .labels = job.labels.mutable_data_ptr<int16_t>(),
         .probabilities = with_probabilities ? job.probabilities.mutable_data_ptr<float>() : nullptr,
         .class_stride = with_probabilities ? job.probabilities.stride(0) : 0,
-        .not_finite = not_finite.mutable_data_ptr<int>()});
-    return not_finite.item<int>() == 0;
-  };
+        .not_finite = not_finite_.mutable_data_ptr<int>()});
+  }
+
+ private:
+  std::shared_ptr<Queue> queue_;
+  ResidentAxis y_;
+  ResidentAxis x_;
+  at::Tensor regions_;
+  at::Tensor not_finite_;
+};
+
+}  // namespace
+
+std::unique_ptr<PlaneFinisher> make_finisher(const ResamplePlan& plan, const Pipeline& pipeline,
+                                             std::shared_ptr<Queue> queue) {
+  TORCH_CHECK_WITH(OutOfMemoryError,
+                   plan.axes[1].output_size() * plan.axes[2].output_size() < INT32_MAX - kThreads,
+                   "a plane is too large for the GPU kernels");
+  return std::make_unique<Finisher>(plan, pipeline, std::move(queue));
 }
 
 }  // namespace tileseg::cuda

@@ -2,6 +2,9 @@
 
 #include <ATen/ops/zeros.h>
 #include <c10/core/InferenceMode.h>
+#include <c10/util/accumulate.h>
+
+#include <algorithm>
 
 #include "support/tensors.h"
 
@@ -10,16 +13,20 @@ namespace tileseg::cuda {
 /// Turns the schedule's steps into one fold's operations, and uploads what they need.
 class ResidentNetwork::Binder {
  public:
-  Binder(const ResidentNetwork& resident, const Network& network, const FoldWeights& weights,
-         const Queue& queue)
+  Binder(const ResidentNetwork& resident, const Network& network, const FoldWeights& weights)
       : schedule_(resident.schedule_),
         arena_(resident.arena_),
         layers_(network.layers),
         shapes_(infer_shapes(network)),
         weights_(weights),
-        queue_(queue) {}
+        queue_(resident.queue_) {}
 
   Fold bind() && {
+    if (schedule_.has_stem) {
+      fold_.entry = stem();
+    } else {
+      fold_.entry = Gather{.output = entry_output(0)};
+    }
     for (const Step& step : schedule_.steps) add(step);
     fold_.head = head();
     return std::move(fold_);
@@ -77,6 +84,24 @@ class ResidentNetwork::Binder {
     return result;
   }
 
+  Output entry_output(ValueId value) const {
+    return output({.shape = {padded(shapes_[value].channels), shapes_[value].shape},
+                   .output = schedule_.input});
+  }
+
+  Stem stem() {
+    const Layer& layer = layers_.front();
+    const int64_t products = shapes_[0].channels * voxel_count(layer.kernel);
+    const at::Tensor weights = at::zeros({products, padded(layer.output_channels)}, at::kFloat);
+    weights.narrow(1, 0, layer.output_channels)
+        .copy_(
+            borrow_tensor(weights_.front().weight.data(), {layer.output_channels, products}).t());
+    return {.window = index3(layer.kernel),
+            .input_channels = static_cast<int>(shapes_[0].channels),
+            .weights = upload(weights),
+            .output = entry_output(1)};
+  }
+
   /// The channels of a value without padding: one number, or two for a concat.
   std::vector<int64_t> parts_of(ValueId value) const {
     if (value == 0 || layers_[value - 1].kind != LayerKind::kConcat)
@@ -85,8 +110,8 @@ class ResidentNetwork::Binder {
     return {shapes_[inputs[0]].channels, shapes_[inputs[1]].channels};
   }
 
-  /// (output, z, y, x, input) on the host, padded. A transposed convolution becomes a pointwise
-  /// one whose outputs are (tap, output).
+  /// (output, z, y, x, input) on the host, padded. A transposed convolution's outputs are
+  /// (tap, output).
   at::Tensor padded_weight(size_t index) const {
     const Layer& layer = layers_[index];
     const int64_t inputs = shapes_[layer.inputs[0]].channels;
@@ -117,34 +142,20 @@ class ResidentNetwork::Binder {
     return weight;
   }
 
-  /// (sample, z, y, x, channel).
-  at::Tensor tensor(size_t buffer, const Shape& shape, int64_t channels) const {
-    return arena_
-        .narrow(0, first_element(buffer), schedule_.samples * voxel_count(shape) * channels)
-        .view({schedule_.samples, shape[0], shape[1], shape[2], channels});
+  /// A view of the first values, which have their channels last. `sizes` has them second.
+  static at::Tensor channels_second(const at::Tensor& values, std::vector<int64_t> sizes) {
+    std::rotate(sizes.begin() + 1, sizes.begin() + 2, sizes.end());
+    return values.flatten().narrow(0, 0, c10::multiply_integers(sizes)).view(sizes).movedim(-1, 1);
   }
 
   Convolution convolution(const Step& step) const {
-    const Layer& layer = layers_[step.layer];
-    const bool transposed = layer.kind == LayerKind::kTransposedConvolution;
-    const Shape& input_shape = shapes_[layer.inputs[0]].shape;
-    const Shape stride = transposed ? Shape{1, 1, 1} : layer.stride;
-    const at::Tensor weight = padded_weight(step.layer).to(queue_.device());
-    // What works plane by plane is a 2D convolution over more samples, which cuDNN does better.
-    const bool flat = weight.size(1) == 1 && stride[0] == 1;
-    const auto channels_second = [flat](const at::Tensor& stored) {
-      return flat ? stored.flatten(0, 1).permute({0, 3, 1, 2}) : stored.permute({0, 4, 1, 2, 3});
-    };
-    Convolution result{
-        .input = channels_second(tensor(step.terms[0].buffer, input_shape, weight.size(4))),
-        .weight = channels_second(weight),
-        .output = channels_second(
-            tensor(step.output, transposed ? input_shape : step.shape.shape, weight.size(0)))};
-    for (int axis = flat ? 1 : 0; axis < 3; ++axis) {
-      result.stride.push_back(stride[axis]);
-      result.padding.push_back((weight.size(axis + 1) - 1) / 2);
-    }
-    return result;
+    const ConvolutionSizes& sizes = step.convolution;
+    return {
+        .input = channels_second(arena_.slice(0, first_element(step.terms[0].buffer)), sizes.input),
+        .weight = channels_second(padded_weight(step.layer).to(queue_.device()), sizes.weight),
+        .stride = sizes.stride,
+        .padding = sizes.padding,
+        .output = channels_second(arena_.slice(0, first_element(step.output)), sizes.output)};
   }
 
   void add_norm(const Step& step) {
@@ -206,35 +217,55 @@ class ResidentNetwork::Binder {
 };
 
 ResidentNetwork::ResidentNetwork(const Model& model, Schedule schedule, Queue& queue)
-    : schedule_(std::move(schedule)) {
+    : schedule_(std::move(schedule)), queue_(queue) {
   // All of this outlives every run.
   const c10::InferenceMode ordinary_tensors(false);
-  const Network& network = model.network();
   const auto element_bytes = static_cast<int64_t>(at::elementSize(queue.precision()));
   arena_ = allocate_tensor({schedule_.plan.arena_size / element_bytes}, queue.precision(),
                            queue.device())
                .zero_();
-  input_ = {
-      .samples = schedule_.samples,
-      .shape = index3(network.patch),
-      .channels = static_cast<int>(padded(network.input_channels)),
-      .dense = arena_[schedule_.plan.slots[schedule_.input].offset / element_bytes].data_ptr()};
-  folds_.reserve(model.folds().size());  // the recorded work refers to them
-  for (const FoldWeights& weights : model.folds()) {
-    Fold& fold = folds_.emplace_back(Binder(*this, network, weights, queue).bind());
-    if (fold.operations.empty()) {
-      fold.replay = [] {};
-      continue;
+  for (const FoldWeights& weights : model.folds())
+    folds_.push_back(Binder(*this, model.network(), weights).bind());
+  if (!schedule_.steps.empty()) record_passes();
+}
+
+void ResidentNetwork::record_passes() {
+  for (Fold& fold : folds_) {
+    try {
+      fold.replay = queue_.record([this, &fold] { launch_operations(fold); });
+    } catch (const c10::Error& error) {
+      // If the fault lies in the work and not in recording it, this throws again.
+      launch_operations(fold);
+      queue_.fence()();
+      warnings_.push_back(
+          "a pass could not be recorded as a CUDA graph on " + queue_.device().str() +
+          ", so its kernels are launched one by one: " + error.what_without_backtrace());
+      return;
     }
-    fold.replay = queue.record([&fold, &queue] {
-      for (const Operation& operation : fold.operations) {
-        if (const auto* kernel = std::get_if<Kernel>(&operation)) {
-          queue.launch(*kernel);
-        } else {
-          queue.convolve(std::get<Convolution>(operation));
-        }
-      }
-    });
+  }
+}
+
+void ResidentNetwork::launch_operations(const Fold& fold) const {
+  for (const Operation& operation : fold.operations) {
+    if (const auto* kernel = std::get_if<Kernel>(&operation)) {
+      queue_.launch(*kernel);
+    } else {
+      queue_.convolve(std::get<Convolution>(operation));
+    }
+  }
+}
+
+void ResidentNetwork::run(size_t fold, const Tiles& tiles) const {
+  std::visit(
+      [&](auto entry) {
+        entry.tiles = tiles;
+        queue_.launch(entry);
+      },
+      folds_[fold].entry);
+  if (folds_[fold].replay) {
+    folds_[fold].replay();
+  } else {
+    launch_operations(folds_[fold]);
   }
 }
 

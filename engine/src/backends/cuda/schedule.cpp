@@ -1,6 +1,7 @@
 #include "backends/cuda/schedule.h"
 
 #include <algorithm>
+#include <bit>
 #include <limits>
 
 #include "backends/cuda/queue.h"
@@ -16,6 +17,50 @@ bool has_affine(const Term& term) {
   return !term.affine_layers.empty() || term.measured_affine != kNoBuffer;
 }
 
+int64_t readers_of(ValueId value, const std::vector<Layer>& layers) {
+  int64_t readers = 0;
+  for (const Layer& layer : layers) readers += std::ranges::count(layer.inputs, value);
+  return readers;
+}
+
+bool starts_with_stem(const Network& network) {
+  // With more products for each output, cuDNN's tensor cores should win despite their padding.
+  constexpr int64_t kMostProducts = 64;
+  const Layer& first = network.layers.front();
+  const Stem stem{.window = index3(first.kernel),
+                  .input_channels = static_cast<int>(network.input_channels)};
+  return network.layers.size() > 1 && first.kind == LayerKind::kConvolution &&
+         first.stride == Shape{1, 1, 1} && voxel_count(first.kernel) % 2 == 1 &&
+         readers_of(0, network.layers) == 1 &&
+         network.input_channels * voxel_count(first.kernel) <= kMostProducts &&
+         stem.shared_bytes() <= kMostSharedBytes;
+}
+
+/// A transposed convolution becomes a pointwise one whose outputs are (tap, output). What works
+/// plane by plane becomes a 2D convolution over more samples, which cuDNN does better.
+ConvolutionSizes convolution_sizes(const Layer& layer, int64_t samples, const ValueShape& input,
+                                   ValueShape output) {
+  Shape kernel = layer.kernel;
+  Shape stride = layer.stride;
+  if (layer.kind == LayerKind::kTransposedConvolution) {
+    output = {output.channels * voxel_count(kernel), input.shape};
+    kernel = stride = {1, 1, 1};
+  }
+  const bool flat = kernel[0] == 1 && stride[0] == 1;
+  if (flat) samples *= input.shape[0];
+  ConvolutionSizes sizes{.input = {samples, input.channels},
+                         .weight = {output.channels, input.channels},
+                         .output = {samples, output.channels}};
+  for (int axis = flat ? 1 : 0; axis < 3; ++axis) {
+    sizes.input.push_back(input.shape[axis]);
+    sizes.weight.push_back(kernel[axis]);
+    sizes.output.push_back(output.shape[axis]);
+    sizes.stride.push_back(stride[axis]);
+    sizes.padding.push_back((kernel[axis] - 1) / 2);
+  }
+  return sizes;
+}
+
 /// Every value starts as a step that has not been taken. Layers add to it for as long as one
 /// kernel can do it all, and it is taken only when a reader needs the value in memory.
 class Scheduler {
@@ -26,6 +71,7 @@ class Scheduler {
         element_bytes_(element_bytes),
         joints_(shapes_.size()) {
     schedule_.samples = samples;
+    schedule_.has_stem = starts_with_stem(network);
     for (size_t value = 0; value < shapes_.size(); ++value) {
       shapes_[value].channels = padded(shapes_[value].channels);
       if (value > 0 && layers_[value - 1].kind == LayerKind::kConcat) plan_concat(value);
@@ -33,7 +79,7 @@ class Scheduler {
   }
 
   Schedule run() && {
-    schedule_.input = new_tensor(shapes_[0]);
+    schedule_.input = new_tensor(shapes_[schedule_.has_stem ? 1 : 0]);
     schedule_.plan.slots[schedule_.input].first_layer = 0;
     add_value(stored(schedule_.input));
     for (size_t index = 0; index + 1 < layers_.size(); ++index) add_value(output_of(index));
@@ -129,21 +175,24 @@ class Scheduler {
   void add_value(Step owed) {
     const auto value = static_cast<ValueId>(values_.size());
     values_.push_back(std::move(owed));
-    int64_t readers = 0;
-    for (const Layer& layer : layers_) readers += std::ranges::count(layer.inputs, value);
+    const int64_t readers = readers_of(value, layers_);
     for (const Joint& joint : joints_[value]) write(value, joint, readers > 1);
     if (readers > 1) in_memory(value);
   }
 
   Step convolve(size_t index) {
     const Layer& layer = layers_[index];
+    if (index == 0 && schedule_.has_stem)
+      return {.terms = {{.buffer = schedule_.input, .affine_layers = {index}}}};
     const Term input = in_memory(layer.inputs[0]);
     const size_t output = new_tensor(shapes_[index + 1]);
     take({.kind = Kind::kConvolve,
           .layer = index,
           .terms = {input},
           .shape = shapes_[index + 1],
-          .output = output});
+          .output = output,
+          .convolution = convolution_sizes(layer, schedule_.samples, shapes_[layer.inputs[0]],
+                                           shapes_[index + 1])});
     return {.kind = layer.kind == LayerKind::kConvolution ? Kind::kCombine : Kind::kSpread,
             .layer = index,
             .terms = {{.buffer = output, .affine_layers = {index}}}};
@@ -213,6 +262,27 @@ class Scheduler {
 
 Schedule make_schedule(const Network& network, int samples, int64_t element_bytes) {
   return Scheduler(network, samples, element_bytes).run();
+}
+
+Schedule make_batched_schedule(const Network& network, int64_t mirrors, int64_t free_bytes,
+                               int64_t element_bytes) {
+  constexpr int64_t kVoxelsThatFillAGpu = int64_t{128} * 128 * 128;
+  const Schedule single = make_schedule(network, 1, element_bytes);
+  const int64_t voxels = voxel_count(network.patch);
+  const int64_t sums_bytes =
+      network.layers.back().output_channels * voxels * int64_t{sizeof(float)};
+  const int64_t tiles = std::min(kVoxelsThatFillAGpu / voxels,
+                                 free_bytes / 2 / (single.plan.arena_size + 2 * sums_bytes));
+  // A large tile's mirrors share a pass too, since its lowest stages are small and the head then
+  // runs once for them all. They get less of the memory, which the sums would use better.
+  const int64_t copies = std::min(mirrors, free_bytes / 4 / single.plan.arena_size);
+  // Every tensor stays below 2 GiB, so that 32 bits can address its bytes.
+  const int64_t addressable =
+      INT32_MAX / std::ranges::max(single.plan.slots, {}, &BufferPlan::Slot::size).size;
+  const int64_t most = std::min({std::max(tiles, copies), addressable, int64_t{kMostSamples}});
+  if (most < 2) return single;
+  return make_schedule(network, static_cast<int>(std::bit_floor(static_cast<uint64_t>(most))),
+                       element_bytes);
 }
 
 }  // namespace tileseg::cuda

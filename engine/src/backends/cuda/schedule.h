@@ -29,6 +29,18 @@ struct Joint {
   int64_t channels = 0;  ///< Of the whole concat, padded.
 };
 
+/// What cuDNN is asked for, along two or three axes. Sizes have the channels second, as in PyTorch,
+/// although they are stored last.
+struct ConvolutionSizes {
+  std::vector<int64_t> input;
+  std::vector<int64_t> weight;
+  std::vector<int64_t> output;
+  std::vector<int64_t> stride;
+  std::vector<int64_t> padding;
+
+  auto operator<=>(const ConvolutionSizes&) const = default;
+};
+
 /// No step writes a buffer that it reads.
 struct Step {
   enum class Kind : uint8_t { kConvolve, kNormalize, kCombine, kPool, kSpread };
@@ -40,11 +52,14 @@ struct Step {
   size_t output = kNoBuffer;
   std::optional<Joint> joint;
   size_t scratch = kNoBuffer;
+  ConvolutionSizes convolution;  ///< For kConvolve.
 };
 
 struct Schedule {
   int samples = 1;
   std::vector<Step> steps;
+  /// Whether Stem fills `input` with the first layer's output. Else Gather fills it with the tiles.
+  bool has_stem = false;
   size_t input = 0;  ///< The buffer to fill before the first step.
   Term features;     ///< What the head reads after the last.
   BufferPlan plan;   ///< In bytes; its layers count steps.
@@ -52,5 +67,10 @@ struct Schedule {
 
 /// Throws ComputeError if the network is beyond the kernels' limits.
 Schedule make_schedule(const Network& network, int samples, int64_t element_bytes);
+
+/// With as many samples as are worth a pass and fit, for tiles that have `mirrors` copies each.
+/// Their number is a power of two.
+Schedule make_batched_schedule(const Network& network, int64_t mirrors, int64_t free_bytes,
+                               int64_t element_bytes);
 
 }  // namespace tileseg::cuda

@@ -3,17 +3,30 @@
 
 #include "backends/aten/pass_executor.h"
 #include "backends/module/module_backend.h"
+#include "support/out_of_memory.h"
 #include "tileseg/tensor.h"
 
 namespace tileseg {
 namespace {
+
+/// A module may report a full device by any type of error. The fallbacks go by LibTorch's type.
+template <class Call>
+auto with_typed_out_of_memory(const Call& call) try {
+  return call();
+} catch (const c10::Error&) {
+  throw;
+} catch (const std::exception& error) {
+  TORCH_CHECK_WITH(OutOfMemoryError, !is_out_of_memory(error), error.what());
+  throw;
+}
 
 class ModuleExecutor final : public PassExecutor {
  public:
   ModuleExecutor(const Model& model, at::Device device) : PassExecutor(model, device) {
     const c10::InferenceMode ordinary_tensors(false);  // they outlive every run
     const c10::DeviceGuard current(device);
-    for (const auto& module : model.modules()) folds_.push_back(module->load(device));
+    for (const auto& module : model.modules())
+      folds_.push_back(with_typed_out_of_memory([&] { return module->load(device); }));
   }
 
   std::string name() const override { return "exported module"; }
@@ -30,7 +43,7 @@ class ModuleExecutor final : public PassExecutor {
     const c10::DeviceGuard current(device());  // a module's own "cuda" names no index
     const bool flat = model().pipeline().slicewise;
     const at::Tensor given = flat ? input.squeeze(2) : input;
-    const at::Tensor logits = folds_[fold](given);
+    const at::Tensor logits = with_typed_out_of_memory([&] { return folds_[fold](given); });
     std::vector<int64_t> expected = given.sizes().vec();
     expected[1] = model().output_channels();
     if (logits.sizes() != at::IntArrayRef(expected) || !logits.is_floating_point()) {

@@ -17,7 +17,8 @@
 
 namespace tileseg::cuda {
 
-constexpr int kThreads = 256;  ///< In a block.
+constexpr int kThreads = 256;                ///< In a block.
+constexpr int kMostSharedBytes = 48 * 1024;  ///< What a block gets without asking for more.
 /// Tensors are (sample, z, y, x, channel) with channels padded to whole groups, as tensor cores
 /// want them. A thread moves one group at a time. Each tensor has fewer than 2^31 elements.
 constexpr int kGroup = 8;
@@ -38,6 +39,9 @@ struct Index3 {
   int x = 0;
 
   TILESEG_PORTABLE int voxels() const { return z * y * x; }
+  TILESEG_PORTABLE bool contains(const Index3& at) const {
+    return at.z >= 0 && at.z < z && at.y >= 0 && at.y < y && at.x >= 0 && at.x < x;
+  }
   /// The place of a voxel in a volume of this shape. Past the end, z goes on counting.
   TILESEG_PORTABLE Index3 locate(int voxel) const {
     return {voxel / x / y, voxel / x % y, voxel % x};

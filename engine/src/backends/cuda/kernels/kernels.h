@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "backends/cuda/kernels/finish.h"
+#include "backends/cuda/kernels/head.h"
 #include "backends/cuda/kernels/layers.h"
 #include "backends/cuda/kernels/tiles.h"
 
@@ -12,7 +13,7 @@ struct CUstream_st;
 
 namespace tileseg::cuda {
 
-using Kernel = std::variant<Gather, Combine, Pool, Spread, Measure, Normalize, Head, Finish>;
+using Kernel = std::variant<Gather, Stem, Combine, Pool, Spread, Measure, Normalize, Head, Finish>;
 
 template <class K, class = void>
 inline constexpr bool kUsesSharedMemory = false;

@@ -1,0 +1,135 @@
+#include "backends/checked_gpu.h"
+
+#include <c10/util/hash.h>
+
+#include <mutex>
+#include <set>
+
+#include "backends/devices.h"
+#include "backends/select.h"
+#include "diagnosis/tile_check.h"
+
+namespace tileseg {
+namespace {
+
+/// The checks that have passed in this process. A failure is not kept, since its cause may pass.
+class PassedChecks {
+ public:
+  bool contains(size_t key) {
+    const std::scoped_lock lock(mutex_);
+    return keys_.contains(key);
+  }
+  void add(size_t key) {
+    const std::scoped_lock lock(mutex_);
+    keys_.insert(key);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::set<size_t> keys_;
+};
+
+size_t device_key(const PredictorOptions& options) {
+  return c10::get_hash(options.device.index, runs_in_half(options));
+}
+
+/// The first fold's weights tell one model from another, and the rest decides the tensors' sizes.
+size_t tile_key(const Model& model, const PredictorOptions& options) {
+  const auto [depth, height, width] = model.network().patch;
+  size_t key =
+      c10::get_hash(device_key(options), depth, height, width, mirrors_of(model, options).size());
+  for (const LayerWeights& layer : model.folds().front()) {
+    const std::string_view bytes(reinterpret_cast<const char*>(layer.weight.data()),
+                                 layer.weight.size() * sizeof(float));
+    key = c10::hash_combine(key, std::hash<std::string_view>()(bytes));
+  }
+  return key;
+}
+
+PredictorOptions with_aten(PredictorOptions options) {
+  options.backend = Backend::kAten;
+  return options;
+}
+
+/// Why `work` failed on the device, or nothing.
+std::string problem_of(const std::function<void()>& work) {
+  try {
+    work();
+    return {};
+  } catch (const ComputeError& error) {
+    return error.what();
+  } catch (const c10::Error& error) {
+    return error.what_without_backtrace();
+  }
+}
+
+at::Tensor aten_tile(const Model& model, const PredictorOptions& options,
+                     const BackendFactory& make_backend) {
+  const Model first_fold(model.pipeline(), model.network(), {model.folds().front()});
+  const BackendParts aten = make_backend(first_fold, with_aten(options));
+  if (aten.executor->tile_bytes() > aten.device_room().allowed)
+    throw DeviceError("ATen needs more memory than the limit allows");
+  const at::Tensor sample = sample_tile(*aten.executor, first_fold, mirrors_of(model, options));
+  if (!sample.isfinite().all().item<bool>()) throw ComputeError("ATen's logits are not finite");
+  return sample;
+}
+
+/// Throws ComputeError if the tuned backend disagrees with ATen.
+BackendParts compared_with_aten(const Model& model, const PredictorOptions& options,
+                                const BackendFactory& make_backend) {
+  static PassedChecks passed;
+  const size_t key = tile_key(model, options);
+  if (passed.contains(key)) return make_backend(model, options);
+
+  // ATen goes first and is gone again, so that the device never holds both.
+  at::Tensor expected;
+  const std::string no_reference =
+      problem_of([&] { expected = aten_tile(model, options, make_backend); });
+  release_cached_memory(options.device);
+  BackendParts tuned = make_backend(model, options);
+  if (!no_reference.empty()) {
+    tuned.warnings.push_back(
+        "the tuned backend on " + to_string(options.device) +
+        " was checked on small networks only, not on a tile of this model: " + no_reference);
+    return tuned;
+  }
+  const double difference =
+      tile_difference(sample_tile(*tuned.executor, model, mirrors_of(model, options)), expected);
+  release_cached_memory(options.device);
+  if (difference > (runs_in_half(options) ? 5e-2 : 1e-3)) {
+    throw ComputeError(c10::str("on a tile of this model, its logits differ from ATen's by ",
+                                100 * difference, "% of the largest one"));
+  }
+  passed.add(key);
+  return tuned;
+}
+
+}  // namespace
+
+BackendParts tuned_or_aten(const Model& model, const PredictorOptions& options,
+                           const BackendCheck& small_check, const BackendFactory& make_backend) {
+  BackendParts parts;
+  const std::string problem =
+      small_check.problem.empty()
+          ? problem_of([&] { parts = compared_with_aten(model, options, make_backend); })
+          : small_check.problem;
+  if (problem.empty()) return parts;
+  release_cached_memory(options.device);
+  parts = make_backend(model, with_aten(options));
+  parts.warnings.push_back("ATen runs in place of the tuned backend on " +
+                           to_string(options.device) + ": " + problem);
+  return parts;
+}
+
+BackendParts make_checked_gpu_backend(const Model& model, const PredictorOptions& options) {
+  static PassedChecks passed;
+  BackendCheck small_check;
+  if (!passed.contains(device_key(options))) {
+    small_check = check_backend(options, make_unchecked_backend);
+    if (small_check.problem.empty()) passed.add(device_key(options));
+    release_cached_memory(options.device);
+  }
+  return tuned_or_aten(model, options, small_check, make_unchecked_backend);
+}
+
+}  // namespace tileseg

@@ -96,6 +96,18 @@ Request request_of(const tileseg_options& options) {
               }};
 }
 
+tileseg_status load_model(const char* path, const char* folds, const char* checkpoint,
+                          bool trust_trainer, tileseg_model** model) {
+  return with_status([&] {
+    *required(model, "model") = nullptr;
+    LoadOptions options{.trust_trainer = trust_trainer};
+    if (checkpoint != nullptr) options.checkpoint = checkpoint;
+    for (const auto fold : std::views::split(std::string_view(folds == nullptr ? "" : folds), ','))
+      options.folds.emplace_back(fold.begin(), fold.end());
+    *model = new tileseg_model{load_model_folder(required(path, "path"), options)};
+  });
+}
+
 }  // namespace
 }  // namespace tileseg
 
@@ -110,14 +122,12 @@ tileseg_status tileseg_set_thread_count(int threads) {
 
 tileseg_status tileseg_model_load(const char* path, const char* folds, const char* checkpoint,
                                   tileseg_model** model) {
-  return with_status([&] {
-    *required(model, "model") = nullptr;
-    LoadOptions options;
-    if (checkpoint != nullptr) options.checkpoint = checkpoint;
-    for (const auto fold : std::views::split(std::string_view(folds == nullptr ? "" : folds), ','))
-      options.folds.emplace_back(fold.begin(), fold.end());
-    *model = new tileseg_model{load_model_folder(required(path, "path"), options)};
-  });
+  return load_model(path, folds, checkpoint, /*trust_trainer=*/false, model);
+}
+
+tileseg_status tileseg_model_load_trusted(const char* path, const char* folds,
+                                          const char* checkpoint, tileseg_model** model) {
+  return load_model(path, folds, checkpoint, /*trust_trainer=*/true, model);
 }
 
 void tileseg_model_free(tileseg_model* model) { delete model; }
@@ -180,11 +190,16 @@ tileseg_status tileseg_predict(tileseg_predictor* predictor, const tileseg_image
           std::span(const_cast<uint16_t*>(previous_stage), voxel_count(image.shape)));
     }
     Request request = request_of(predictor->options);
-    request.probabilities = probabilities != nullptr;
+    request.labels_target = std::span(labels, voxel_count(image.shape));
+    if (probabilities != nullptr) {
+      request.probabilities = true;
+      request.probabilities_target =
+          std::span(probabilities, runner.model().output_channels() * voxel_count(image.shape));
+    }
+    predictor->warnings = predictor->models.warnings();
     const Prediction result = runner.predict(
         runner.prepare(image, previous_stage == nullptr ? nullptr : &earlier), request);
-    std::ranges::copy(result.labels.voxels, labels);
-    if (probabilities != nullptr) std::ranges::copy(result.probabilities, probabilities);
+    std::ranges::copy(result.report.warnings(), std::back_inserter(predictor->warnings));
   });
 }
 

@@ -2,7 +2,7 @@
 set(ITK_NO_IO_FACTORY_REGISTER_MANAGER ON)
 find_package(ITK REQUIRED COMPONENTS ITKCommon ITKIONIFTI)
 tileseg_add_tests(bindings
-  SOURCES c_api_test.cpp embedding_test.cpp itk_test.cpp training_test.cpp
+  SOURCES c_api_test.cpp copies_test.cpp embedding_test.cpp itk_test.cpp training_test.cpp
   LIBRARIES tileseg::tileseg torch ${ITK_LIBRARIES})
 target_include_directories(bindings_tests SYSTEM PRIVATE ${ITK_INCLUDE_DIRS})
 find_package(TBB REQUIRED)

@@ -1,5 +1,7 @@
 #include "tileseg/c_api.h"
 
+#include <c10/util/Exception.h>
+
 #include <thread>
 
 #include "bindings/fixture_case.h"
@@ -74,6 +76,39 @@ TEST_F(CApi, EveryVoxelTypeGivesTheSameLabels) {
   expect_type(int16_t{}, TILESEG_INT16);
   expect_type(uint16_t{}, TILESEG_UINT16);
   expect_type(int32_t{}, TILESEG_INT32);
+}
+
+TEST_F(CApi, WarnsOfAFallbackToTheHostUntilTheNextPrediction) {
+  const FixtureCase given("nearest");
+  int failures_left = 1;
+  options_.user_data = &failures_left;
+  options_.should_stop = [](void* left) {
+    TORCH_CHECK_WITH(OutOfMemoryError, (*static_cast<int*>(left))-- <= 0, "injected");
+    return 0;
+  };
+  ASSERT_EQ(create(given), TILESEG_OK);
+  const tileseg_image scan = image_of(given.scan.image);
+  std::vector<uint16_t> labels(given.expected.voxels.size());
+  ASSERT_EQ(tileseg_predict(predictor_, &scan, nullptr, labels.data(), nullptr), TILESEG_OK);
+  EXPECT_THAT(tileseg_predictor_warning(predictor_, 0), HasSubstr("summed on the host"));
+  EXPECT_LE(share_that_differs(std::span(labels), given.expected.voxels), kLabelTolerance);
+  ASSERT_EQ(tileseg_predict(predictor_, &scan, nullptr, labels.data(), nullptr), TILESEG_OK);
+  EXPECT_EQ(tileseg_predictor_warning(predictor_, 0), nullptr);
+}
+
+TEST_F(CApi, AFailedPredictionLeavesTheCallersArraysAlone) {
+  const FixtureCase given("folds_and_mirrors");
+  bool one_tile_left = false;
+  options_.user_data = &one_tile_left;
+  options_.on_progress = [](int64_t done, int64_t tiles, void* flag) {
+    *static_cast<bool*>(flag) = done + 1 == tiles;
+  };
+  options_.should_stop = [](void* flag) { return *static_cast<bool*>(flag) ? 1 : 0; };
+  ASSERT_EQ(create(given), TILESEG_OK);
+  const tileseg_image scan = image_of(given.scan.image);
+  std::vector<uint16_t> labels(given.expected.voxels.size(), 77);
+  EXPECT_EQ(tileseg_predict(predictor_, &scan, nullptr, labels.data(), nullptr), TILESEG_CANCELLED);
+  EXPECT_THAT(labels, testing::Each(77));
 }
 
 TEST_F(CApi, TellsWhetherAModelReorientsAndSetsTheThreads) {

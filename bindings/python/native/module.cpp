@@ -133,8 +133,8 @@ void add_model(nb::module_& module) {
   module.def(
       "load_model",
       [](const fs::path& path, const std::vector<std::string>& folds, const std::string& checkpoint,
-         const std::vector<fs::path>& networks) {
-        return load_model_folder(path, {folds, checkpoint, networks});
+         const std::vector<fs::path>& networks, bool trust_trainer) {
+        return load_model_folder(path, {folds, checkpoint, networks, trust_trainer});
       },
       Unlocked());
   module.def(
@@ -220,14 +220,19 @@ nb::tuple predict(ModelSet& self, const PreparedScan& scan, bool probabilities,
   if (probabilities)
     classes =
         to_array<float>(result.probabilities, shape, self.first_member().model.output_channels());
-  return nb::make_tuple(to_array<int16_t>(result.labels.voxels, shape), classes);
+  return nb::make_tuple(to_array<int16_t>(result.labels.voxels, shape), classes,
+                        texts_of(result.report.warnings()));
 }
 
-OutputArray logits(ModelSet& self, const InputArray<float, 4>& input, nb::handle on_progress) {
+nb::tuple logits(ModelSet& self, const InputArray<float, 4>& input, nb::handle on_progress) {
+  RunReport report;
   const Buffer<float> values = unlocked([&] {
-    return logits_of(self.predictor(0, 0), borrow_image(input, {}), request_of(on_progress));
+    return logits_of(self.predictor(0, 0), borrow_image(input, {}), request_of(on_progress),
+                     report);
   });
-  return to_array<float>(values, shape_of(input), self.first_member().model.output_channels());
+  return nb::make_tuple(
+      to_array<float>(values, shape_of(input), self.first_member().model.output_channels()),
+      texts_of(report.warnings()));
 }
 
 /// The callbacks must not raise.

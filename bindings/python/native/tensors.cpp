@@ -51,11 +51,12 @@ std::shared_ptr<const Module> borrow_callable(nb::object forward, const Device& 
   return borrow_network(call, at::Device(to_string(device)));
 }
 
-Buffer<float> logits_of(Predictor& predictor, const Image& preprocessed, const Request& request) {
+Buffer<float> logits_of(Predictor& predictor, const Image& preprocessed, const Request& request,
+                        RunReport& report) {
   const auto [depth, height, width] = preprocessed.shape;
   const at::Tensor input = at::from_blob(const_cast<float*>(preprocessed.voxels.data()),
                                          {preprocessed.channels, depth, height, width});
-  return to_image(predict_logits(predictor, input, request), {}).voxels;
+  return to_image(predict_logits(predictor, input, request, &report), {}).voxels;
 }
 
 }  // namespace tileseg::python

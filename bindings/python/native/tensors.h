@@ -11,6 +11,7 @@ namespace tileseg::python {
 std::shared_ptr<const Module> borrow_callable(nb::object forward, const Device& device);
 
 /// (class, z, y, x) on the input's grid.
-Buffer<float> logits_of(Predictor& predictor, const Image& preprocessed, const Request& request);
+Buffer<float> logits_of(Predictor& predictor, const Image& preprocessed, const Request& request,
+                        RunReport& report);
 
 }  // namespace tileseg::python

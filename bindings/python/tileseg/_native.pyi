@@ -102,8 +102,10 @@ class Predictor:
     ) -> PreparedScan: ...
     def predict(
         self, scan: PreparedScan, probabilities: bool, on_progress: _Progress, /
-    ) -> tuple[NDArray[np.int16], _Floats | None]: ...
-    def logits(self, network_input: _Floats, on_progress: _Progress, /) -> _Floats: ...
+    ) -> tuple[NDArray[np.int16], _Floats | None, list[str]]: ...
+    def logits(
+        self, network_input: _Floats, on_progress: _Progress, /
+    ) -> tuple[_Floats, list[str]]: ...
     def predict_files(
         self,
         options: BatchOptions,
@@ -113,7 +115,12 @@ class Predictor:
     ) -> list[tuple[str, Path, int, str, list[str]]]: ...
 
 def load_model(
-    path: _Path, folds: Sequence[str], checkpoint: str, networks: Sequence[_Path], /
+    path: _Path,
+    folds: Sequence[str],
+    checkpoint: str,
+    networks: Sequence[_Path],
+    trust_trainer: bool,
+    /,
 ) -> Model: ...
 def assemble_model(
     plans_json: str,

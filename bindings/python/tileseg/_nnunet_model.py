@@ -57,10 +57,17 @@ class Unchanged:
 
 class FolderModel:
     def __init__(
-        self, path: AnyPath, folds: Iterable[int | str] | str | None, checkpoint: str
+        self,
+        path: AnyPath,
+        folds: Iterable[int | str] | str | None,
+        checkpoint: str,
+        trust_trainer: bool,
     ) -> None:
         self.native = Model(
-            path, folds=() if folds is None else folds, checkpoint=checkpoint
+            path,
+            folds=() if folds is None else folds,
+            checkpoint=checkpoint,
+            trust_trainer=trust_trainer,
         )._native
         self.unchanged = Unchanged()
         self._first_axis = int(self.native.slicewise)  # the engine counts three axes, also in 2D

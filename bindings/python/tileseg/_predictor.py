@@ -28,9 +28,10 @@ Status = Literal["written", "skipped", "failed", "stopped"]
 _Choice = TypeVar("_Choice", bound=enum.Enum)
 
 
-def warn_of(messages: Iterable[str]) -> None:
+def warn_of(messages: Iterable[str], depth: int = 3) -> None:
+    """`depth` counts the frames from here to the user's call."""
     for message in messages:
-        warnings.warn(message, stacklevel=3)
+        warnings.warn(message, stacklevel=depth)
 
 
 def _listed(values: Any) -> list[Any]:
@@ -81,11 +82,15 @@ class Model:
         folds: int | str | Iterable[int | str] = (),
         checkpoint: str = "checkpoint_final.pth",
         networks: AnyPath | Iterable[AnyPath] = (),
+        trust_trainer: bool = False,
     ) -> None:
         """`path` is its folder or zip. Without `folds`, those that exist are taken. `networks` are
-        exported files, one for each fold, which are run as code."""
+        exported files, one for each fold, which are run as code. `trust_trainer` vouches that a
+        trainer which tileseg does not know left the network as the plans describe it."""
         names = [str(fold) for fold in _listed(folds)]
-        self._native = _native.load_model(path, names, checkpoint, _listed(networks))
+        self._native = _native.load_model(
+            path, names, checkpoint, _listed(networks), bool(trust_trainer)
+        )
 
     @classmethod
     def _wrap(cls, native: _native.Model) -> Self:
@@ -195,7 +200,8 @@ class Predictor:
         """The mean logits (class, z, y, x) for an image that is already preprocessed."""
         values = as_floats(preprocessed, "the preprocessed image")
         with self._turns.take():
-            logits = self._native.logits(values, on_progress)
+            logits, messages = self._native.logits(values, on_progress)
+        warn_of(messages)
         return cast(Array, like(preprocessed, logits))
 
     def predict_files(
@@ -248,7 +254,9 @@ class Predictor:
         self, scan: _native.PreparedScan, probabilities: bool, on_progress: Progress | None
     ) -> tuple[NDArray[np.int16], NDArray[np.float32] | None]:
         with self._turns.take():
-            return self._native.predict(scan, bool(probabilities), on_progress)
+            labels, classes, messages = self._native.predict(scan, bool(probabilities), on_progress)
+        warn_of(messages, depth=4)
+        return labels, classes
 
     def _run_batch(
         self, options: _native.BatchOptions, on_progress: Callable[[str, int, int], object] | None

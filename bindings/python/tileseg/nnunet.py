@@ -71,8 +71,11 @@ class nnUNetPredictor:
         model_training_output_dir: AnyPath,
         use_folds: Iterable[int | str] | str | None,
         checkpoint_name: str = "checkpoint_final.pth",
+        *,
+        trust_trainer: bool = False,
     ) -> None:
-        model = FolderModel(model_training_output_dir, use_folds, checkpoint_name)
+        """`trust_trainer` is tileseg's own argument, as for `tileseg.Model`."""
+        model = FolderModel(model_training_output_dir, use_folds, checkpoint_name, trust_trainer)
         self.network, self.list_of_parameters = None, None
         self._use(model, json.loads(model.native.dataset_json))
         self.trainer_name = model.native.trainer

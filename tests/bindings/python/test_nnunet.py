@@ -146,17 +146,27 @@ def test_a_borrowed_networks_failures_leave_it_as_it_was():
         assert network.training
 
 
-def test_running_out_of_memory_falls_back_to_the_host():
-    errors = [torch.OutOfMemoryError("full")]
+@pytest.mark.parametrize(
+    "error",
+    [torch.OutOfMemoryError("full"), RuntimeError("GET was unable to find an engine to execute")],
+)
+def test_running_out_of_memory_falls_back_to_the_host_with_a_warning(error):
+    errors = []
 
     def fails_once(logits):
         if errors:
             raise errors.pop()
         return logits
 
+    predictor = borrowing(Behaves(fails_once))
     data = torch.rand(1, 8, 8, 8)
-    found = borrowing(Behaves(fails_once)).predict_logits_from_preprocessed_data(data)
+    errors.append(error)
+    with pytest.warns(UserWarning, match="summed on the host"):
+        found = predictor.predict_logits_from_preprocessed_data(data)
     torch.testing.assert_close(found, data.expand(3, -1, -1, -1))
+    errors.append(error)
+    with pytest.warns(UserWarning, match="summed on the host"):
+        predictor.predict_single_npy_array(data.numpy(), {"spacing": [1, 1, 1]})
 
 
 def test_a_failed_case_raises_after_the_others_are_written(tmp_path):

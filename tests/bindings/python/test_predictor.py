@@ -41,6 +41,24 @@ def test_any_array_gives_nnunets_result_as_the_same_kind(predictor, convert):
     result.labels[...] = 0
 
 
+@pytest.mark.parametrize("convert", [np.asarray, torch.from_numpy])
+def test_each_result_is_copied_once(predictor, convert):
+    image = convert(np.random.default_rng(0).random((1, 41, 43, 47), np.float32))
+    tracemalloc.start()
+    with torch.profiler.profile(record_shapes=True) as profile:
+        result = predictor.predict(image, SPACING, probabilities=True)
+        logits = predictor.predict_logits(image)
+        by_numpy = tracemalloc.take_snapshot().filter_traces(
+            [tracemalloc.DomainFilter(True, np.lib.tracemalloc_domain)]
+        )
+    tracemalloc.stop()
+    copied = [event.input_shapes[0] for event in profile.events() if event.name == "aten::copy_"]
+    assert copied.count(list(result.labels.shape)) == 1
+    assert result.probabilities.shape == logits.shape
+    assert copied.count(list(logits.shape)) == 2
+    assert sum(trace.size for trace in by_numpy.traces) < result.labels.nbytes
+
+
 def test_floats_are_neither_copied_nor_changed(predictor):
     image = np.zeros((1, 100, 100, 100), np.float32)
     image[:, :8, :8, :8] = IMAGE[:, :8, :8, :8]

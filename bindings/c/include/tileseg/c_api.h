@@ -57,6 +57,10 @@ tileseg_status tileseg_set_thread_count(int threads);
  * `checkpoint` is NULL for "checkpoint_final.pth". On failure, `*model` is NULL. */
 tileseg_status tileseg_model_load(const char* path, const char* folds, const char* checkpoint,
                                   tileseg_model** model);
+/* The same for a model whose trainer tileseg does not know. The caller vouches that the trainer
+ * left the network as the plans describe it. */
+tileseg_status tileseg_model_load_trusted(const char* path, const char* folds,
+                                          const char* checkpoint, tileseg_model** model);
 /* Takes NULL too. Its predictors stay usable. */
 void tileseg_model_free(tileseg_model* model);
 /* The channels that a scan must have, and the classes or regions of its result; 0 for NULL. */
@@ -87,8 +91,9 @@ tileseg_status tileseg_predictor_create(const tileseg_model* model, const tilese
                                         tileseg_predictor** predictor);
 /* Takes NULL too. */
 void tileseg_predictor_free(tileseg_predictor* predictor);
-/* About the model and the device, and then about the last batch's cases; NULL past the last one.
- * Valid until the predictor's next prediction. */
+/* About the model and the device, such as why a GPU is not used, and then about the last
+ * prediction, such as a fallback to the host. NULL past the last one. Valid until the predictor's
+ * next prediction. */
 const char* tileseg_predictor_warning(const tileseg_predictor* predictor, size_t index);
 
 enum {
@@ -109,8 +114,9 @@ typedef struct tileseg_image {
   double spacing[3]; /* z, y, x, usually in mm. */
 } tileseg_image;
 
-/* `labels` gets a value for each voxel, and `probabilities`, unless NULL, (class, z, y, x). Neither
- * is changed on failure. `previous_stage` is a cascade's earlier labels, else NULL. */
+/* `labels` gets a value for each voxel, and `probabilities`, unless NULL, (class, z, y, x). Each
+ * result is copied once, straight there. Neither is changed on failure, unless the device fails
+ * during that copy. `previous_stage` is a cascade's earlier labels, else NULL. */
 tileseg_status tileseg_predict(tileseg_predictor* predictor, const tileseg_image* scan,
                                const uint16_t* previous_stage, uint16_t* labels,
                                float* probabilities);

@@ -7,3 +7,7 @@ add_library(tileseg_bridge MODULE gpu/bridge.cpp)
 target_include_directories(tileseg_bridge PRIVATE ${PROJECT_SOURCE_DIR}/engine/src)
 target_link_libraries(tileseg_bridge PRIVATE tileseg_engine)
 set_target_properties(tileseg_bridge PROPERTIES CXX_VISIBILITY_PRESET default)
+
+add_executable(tileseg_smoke gpu/smoke.cpp)
+target_include_directories(tileseg_smoke PRIVATE ${PROJECT_SOURCE_DIR}/engine/src)
+target_link_libraries(tileseg_smoke PRIVATE tileseg_engine)

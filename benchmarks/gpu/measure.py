@@ -16,7 +16,7 @@ import peer
 import torch
 from bridge import engine_like
 from numpy.typing import NDArray
-from targets import EXPORTED_CLASSES, LABEL_LIMITS, PACK_FOLDER, RESULTS, SCANS, TILE, Case
+from targets import ARRAYS, EXPORTED_CLASSES, LABEL_LIMITS, PACK_FOLDER, RESULTS, SCANS, TILE, Case
 
 T = TypeVar("T")
 REPEATS = 5
@@ -75,7 +75,7 @@ def tileseg_scan(name: str, device: str) -> None:
         predict(peer.random_scan(workload.patch), peer.SCAN_SPACING)  # loads the kernels
         labels, run = predict(scan, peer.SCAN_SPACING)
         record(f"{name} tileseg", run)
-        np.save(RESULTS / f"{name}.npy", labels)
+        np.save(ARRAYS / f"{name}.npy", labels)
         if device != "cpu":
             # LibTorch keeps what it has once taken, so this is the peak, with CUDA's own share.
             free, total = torch.cuda.mem_get_info()
@@ -117,7 +117,7 @@ def peer_preprocessing(device: str) -> None:
     plans = predictor.plans_manager, configuration, predictor.dataset_json
     properties = {"spacing": peer.SCAN_SPACING}
     result, seconds = timed(device, lambda: preprocess(scan[None], None, properties, *plans))
-    np.save(RESULTS / "preprocessed.npy", result[0])
+    np.save(ARRAYS / "preprocessed.npy", result[0])
     record("peer", {"preprocessing": seconds})
 
 
@@ -140,7 +140,7 @@ def peer_export(name: str, predictor: Any, logits: torch.Tensor, device: str) ->
             torch.testing.assert_close(fine, expected, rtol=2e-3, atol=2e-3)
         labels.masked_fill_(fine > best, label)
         best = torch.maximum(best, fine)
-    if (ours := RESULTS / f"{name}.npy").exists():
+    if (ours := ARRAYS / f"{name}.npy").exists():
         record(name, {"fp16_sums": share_that_differs(np.load(ours), labels.cpu().numpy())})
 
 
@@ -148,7 +148,7 @@ def peer_scans(mode: str, device: str) -> None:
     peer_tile(mode, device)
     if mode == "eager":
         peer_preprocessing(device)
-    data = torch.from_numpy(np.load(RESULTS / "preprocessed.npy"))
+    data = torch.from_numpy(np.load(ARRAYS / "preprocessed.npy"))
     for name, case in SCANS.items():
         predictor = peer_predictor(case, mode, device)
         predict = partial(predictor.predict_logits_from_preprocessed_data, data)

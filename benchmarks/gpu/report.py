@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import targets
-from targets import RESULTS, SCANS, TILE
+from targets import ARRAYS, RESULTS, SCANS, TILE
 
 Figures = dict[str, float]  # NaN for what was not measured
 # torch.compile takes longest and decides no target, so it gets the time that is left.
@@ -127,12 +127,15 @@ def label_checks(figures: Figures) -> list[Check]:
 
 def main() -> int:
     device, seconds = sys.argv[1:]
-    shutil.rmtree(RESULTS, ignore_errors=True)
-    RESULTS.mkdir(parents=True)
-    (RESULTS / "figures.jsonl").touch()
+    shutil.rmtree(ARRAYS, ignore_errors=True)
+    ARRAYS.mkdir()
+    (RESULTS / "figures.jsonl").write_text("")
+    profiles = [RESULTS / f"{part}.profile" for part in PARTS]
+    for profile in profiles:
+        profile.unlink(missing_ok=True)
     failed = run_parts(device, float(seconds))
-    for profile in sorted(RESULTS.glob("*.profile")):
-        print(f"\nThe top of {profile.relative_to(targets.ROOT)}:")
+    for profile in filter(Path.exists, profiles):
+        print(f"\nThe top of {profile}:")
         print("\n".join(line[:170] for line in profile.read_text().splitlines()[:14]))
 
     figures = read_figures()

@@ -1,12 +1,14 @@
 """What the GPU benchmark measures, what an H100 should reach, and where the files lie."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 PACK_FOLDER = ROOT / "build/gpu-pack"
 HOST_FOLDER = ROOT / "build/gpu-host"
-RESULTS = HOST_FOLDER / "results"
+RESULTS = Path(os.environ["TILESEG_RESULTS"])  # The user's folder, which may hold other files.
+ARRAYS = HOST_FOLDER / "arrays"  # What one part leaves for another; too large for the results.
 
 
 @dataclass(frozen=True)

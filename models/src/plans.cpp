@@ -36,8 +36,8 @@ void require_default(const std::optional<Field>& field, const std::string& name)
 }
 
 void read_spline_options(const Field& options, Resampling& how) {
-  options.allow_only(
-      {"is_seg", "order", "order_z", "force_separate_z", "separate_z_anisotropy_threshold"});
+  options.allow_only({"is_seg", "order", "order_z", "force_separate_z",
+                      "separate_z_anisotropy_threshold", "seg_tiebreak"});
   if (const auto order = options.find("order")) {
     how.all_axes = how.fine_axes = static_cast<Interpolation>(order->integer(0, 5));
   }
@@ -51,7 +51,7 @@ void read_spline_options(const Field& options, Resampling& how) {
 void read_torch_options(const Field& options, Resampling& how) {
   options.allow_only({"is_seg", "num_threads", "device", "memefficient_seg_resampling",
                       "force_separate_z", "separate_z_anisotropy_threshold", "mode",
-                      "aniso_axis_mode"});
+                      "aniso_axis_mode", "seg_tiebreak"});
   const auto mode = [&](const std::string& key, Interpolation fallback) {
     const auto field = options.find(key);
     return !field ? fallback
@@ -64,13 +64,22 @@ void read_torch_options(const Field& options, Resampling& how) {
                                            {"nearest", Interpolation::kTorchNearest},
                                            {"nearest-exact", Interpolation::kTorchNearestExact}});
   };
-  // nnU-Net applies `mode` only when an axis is apart.
-  how.all_axes = Interpolation::kTorchLinear;
   how.fine_axes = mode("mode", Interpolation::kTorchLinear);
+  // Until it gained `seg_tiebreak`, nnU-Net applied `mode` only when an axis is apart.
+  how.all_axes = options.find("seg_tiebreak") ? how.fine_axes : Interpolation::kTorchLinear;
   how.coarse_axis = mode("aniso_axis_mode", Interpolation::kTorchNearestExact);
   const auto frugal = options.find("memefficient_seg_resampling");
   how.vote = how.coarse_axis_vote =
       frugal && frugal->flag() ? LabelVote::kAbsoluteMajority : LabelVote::kLargestHalfShare;
+}
+
+/// Only nnU-Net 2.9 and later take this option, and they let the largest share win along every axis
+/// and with either function.
+void read_tie(const Field& field, Resampling& how) {
+  how.vote = how.coarse_axis_vote = LabelVote::kLargestShare;
+  how.tie = choose<LabelTie>(field, {{"nearest", LabelTie::kNearest},
+                                     {"lowest", LabelTie::kLowest},
+                                     {"highest", LabelTie::kHighest}});
 }
 
 void read_no_options(const Field& options, Resampling& how) {
@@ -170,6 +179,7 @@ Resampling Configuration::resampling(const std::string& role) const {
   const Field options = (*this)["resampling_fn_" + role + "_kwargs"];
   Resampling how;
   read_options(options, how);
+  if (const auto tie = options.find("seg_tiebreak")) read_tie(*tie, how);
   if (const auto forced = options.find("force_separate_z"))
     how.separate_coarse_axis = forced->flag();
   if (const auto threshold = options.find("separate_z_anisotropy_threshold")) {

@@ -105,5 +105,45 @@ TEST(ResampleLabels, SettlesATieAsEachOfNnUnetsFunctionsDoes) {
   EXPECT_EQ(winner(LabelVote::kAbsoluteMajority), 0);
 }
 
+/// Halves every axis that has more than one voxel.
+std::vector<int16_t> halved(std::vector<int16_t> labels, const Shape& shape,
+                            const Resampling& how) {
+  Shape half = shape;
+  for (int64_t& size : half) size = (size + 1) / 2;
+  const Buffer<int16_t> result =
+      resample_labels(how, {shape, {1, 1, 1}}, {half, {2, 2, 2}}, Buffer<int16_t>(labels));
+  return {result.begin(), result.end()};
+}
+
+TEST(ResampleLabels, GivesEqualSharesToTheNearestLowestOrHighestLabel) {
+  for (const auto method : {Interpolation::kSpline1, Interpolation::kTorchLinear}) {
+    const auto with = [&](LabelTie tie) {
+      return halved({1, 2, 4, 3, 5, 5}, {1, 1, 6}, {.all_axes = method, .tie = tie});
+    };
+    EXPECT_THAT(with(LabelTie::kNearest), ElementsAre(2, 3, 5));
+    EXPECT_THAT(with(LabelTie::kLowest), ElementsAre(1, 3, 5));
+    EXPECT_THAT(with(LabelTie::kHighest), ElementsAre(2, 4, 5));
+  }
+}
+
+TEST(ResampleLabels, TakesTheLargestShareEvenBelowOneHalf) {
+  const Resampling linear{.all_axes = Interpolation::kSpline1};
+  EXPECT_THAT(halved({7, 7, 7, 1, 2, 2, 4, 4}, {2, 2, 2}, linear), ElementsAre(7));
+  // The nearest voxel is the last, and its label is not among the two that tie.
+  EXPECT_THAT(halved({6, 6, 6, 5, 5, 5, 9, 9}, {2, 2, 2}, linear), ElementsAre(5));
+}
+
+TEST(ResampleLabels, SettlesTiesOfWideKernelsToo) {
+  std::array<int16_t, 3> thirds{3, 2, 1};
+  const auto with = [&](LabelTie tie) {
+    return resample_labels({.all_axes = Interpolation::kTorchArea, .tie = tie},
+                           {{1, 1, 3}, {1, 1, 1}}, {{1, 1, 1}, {1, 1, 3}},
+                           Buffer<int16_t>(thirds))[0];
+  };
+  EXPECT_EQ(with(LabelTie::kNearest), 2);
+  EXPECT_EQ(with(LabelTie::kLowest), 1);
+  EXPECT_EQ(with(LabelTie::kHighest), 3);
+}
+
 }  // namespace
 }  // namespace tileseg

@@ -18,10 +18,12 @@ ENDINGS = {"torchscript": ".pt", "aoti": ".pt2"}
 TOLERANCES = {"cpu": 1e-3, "cuda": 2e-2}
 
 
-def trained_folds(model: Path, checkpoint: str) -> list[str]:
+def default_folds(model: Path) -> list[str]:
     """Those that tileseg takes by default, in its order."""
-    names = [file.parent.name.removeprefix("fold_") for file in model.glob(f"fold_*/{checkpoint}")]
-    return sorted(filter(str.isdigit, names), key=int) or [name for name in names if name == "all"]
+    names = [folder.name.removeprefix("fold_") for folder in model.glob("fold_*/")]
+    names = [name for name in names if name.isdecimal() or name == "all"]
+    usual = [fold for fold in "01234" if fold in names]
+    return usual or [name for name in names if name == "all" or len(names) == 1]
 
 
 def export_fold(
@@ -69,12 +71,15 @@ def main() -> None:
     parser.add_argument("output", type=Path, help="the folder for fold_0.pt, fold_1.pt, ...")
     parser.add_argument("--format", choices=ENDINGS, default="torchscript")
     parser.add_argument("--device", choices=TOLERANCES, default="cpu", help="where it is to run")
-    parser.add_argument("-f", nargs="+", metavar="FOLD", help="default: the trained folds")
+    parser.add_argument("-f", nargs="+", metavar="FOLD", help="default: as tileseg predict")
     parser.add_argument("-chk", default="checkpoint_final.pth", metavar="CHECKPOINT")
     options = parser.parse_args()
-    folds = options.f or trained_folds(options.model, options.chk)
+    folds = options.f or default_folds(options.model)
     if not folds:
-        parser.error(f"no fold_* folder in {options.model} holds {options.chk}")
+        parser.error(f"{options.model} has none of the folds 0 to 4 or all; name the folds with -f")
+    for fold in folds:
+        if not (checkpoint := options.model / f"fold_{fold}" / options.chk).is_file():
+            parser.error(f"{checkpoint} does not exist; name the finished folds with -f")
 
     os.environ["nnUNet_compile"] = "false"  # a compiled module cannot be traced
     options.output.mkdir(parents=True, exist_ok=True)

@@ -47,23 +47,14 @@ void warn_of_label_gaps(const Dataset& dataset, std::vector<std::string>& warnin
   }
 }
 
-/// What the built-in layers stand in for.
-std::vector<std::string> warnings_about_code(const Checkpoint& checkpoint,
-                                             const Field& network_name) {
-  std::vector<std::string> warnings;
-  if (!is_stock_trainer(checkpoint.trainer())) {
-    warnings.push_back("the trainer '" + checkpoint.trainer() +
-                       "' is not one of nnU-Net's own; its code is not run, and the model runs as "
-                       "plans.json describes");
-  }
-  const std::string network = network_name.text();
-  if (network != network_name.class_name() &&
-      !network.starts_with("dynamic_network_architectures.")) {
-    warnings.push_back("the network '" + network +
-                       "' is not nnU-Net's own; its code is not run, and the built-in " +
-                       network_name.class_name() + " takes its place");
-  }
-  return warnings;
+void warn_of_unused_folds(std::vector<std::string> existing, const std::vector<std::string>& used,
+                          std::vector<std::string>& warnings) {
+  std::erase_if(existing, [&](const std::string& fold) {
+    return fold == "all" || std::ranges::count(used, fold) > 0;
+  });
+  if (existing.empty()) return;
+  warnings.push_back("as in nnUNetv2_predict, folds above 4 are left out unless -f names them: " +
+                     join(existing));
 }
 
 /// Model's constructor, with the file that its complaints are about.
@@ -115,6 +106,10 @@ ModelFolder load_located(const ModelFiles& files, const fs::path& folder,
 
   const auto of_layers = [&] {
     Architecture architecture = built_in_architecture(configuration);
+    if (!options.trust_trainer) {
+      require_known_trainer(first);
+      require_stock_classes(configuration);
+    }
     adopt_running_statistics(first, architecture);
     const Blueprint blueprint = build_unet(
         architecture, std::ssize(pipeline.channels) + std::ssize(pipeline.previous_stage_labels),
@@ -127,6 +122,7 @@ ModelFolder load_located(const ModelFiles& files, const fs::path& folder,
         checkpoint.fail("it was trained as '" + checkpoint.configuration() + "', but fold " +
                         folds.front() + " as '" + first.configuration() + "'");
       }
+      if (!options.trust_trainer) require_known_trainer(checkpoint);
       weights.push_back(load_fold(checkpoint, blueprint));
     }
     return assemble(folder, pipeline, blueprint.network, std::move(weights));
@@ -147,9 +143,8 @@ ModelFolder load_located(const ModelFiles& files, const fs::path& folder,
                      .path = spelled_out(folder),
                      .checkpoint = options.checkpoint};
   for (const fs::path& file : options.networks) loaded.networks.push_back(fs::absolute(file));
-  if (options.networks.empty()) {
-    loaded.warnings = warnings_about_code(first, network_class(configuration));
-  }
+  if (options.folds.empty())
+    warn_of_unused_folds(existing_folds(files, folder), folds, loaded.warnings);
   warn_of_label_gaps(dataset, loaded.warnings);
   return loaded;
 }

@@ -93,6 +93,28 @@ Findings models_below(const ModelFiles& files, const fs::path& top) {
   return found;
 }
 
+/// nnUNetv2_predict takes folds 0 to 4, and fails unless all of them have the checkpoint. A fold
+/// without a folder is passed over here, since many models are published with fewer.
+std::vector<std::string> default_folds(const fs::path& folder, const std::string& checkpoint,
+                                       const std::vector<std::string>& existing,
+                                       const std::vector<std::string>& trained) {
+  std::vector<std::string> folds;
+  for (const std::string fold : {"0", "1", "2", "3", "4"}) {
+    if (std::ranges::count(existing, fold) == 0) continue;
+    if (std::ranges::count(trained, fold) == 0) {
+      throw ModelError((folder / ("fold_" + fold)).string() + " has no " + checkpoint +
+                       ", so its training has not finished or the file was not copied; to predict "
+                       "without it, name the folds with -f. Those that have the file: " +
+                       join(trained, " "));
+    }
+    folds.push_back(fold);
+  }
+  if (!folds.empty()) return folds;
+  if (trained.back() == "all" || existing.size() == 1) return {trained.back()};
+  throw ModelError(folder.string() + " has none of the folds 0 to 4, which are the default; name " +
+                   "the folds with -f. Those that have " + checkpoint + ": " + join(trained, " "));
+}
+
 }  // namespace
 
 void refuse_version_1(const ModelFiles& files, const fs::path& path) {
@@ -138,23 +160,22 @@ std::vector<std::string> existing_folds(const ModelFiles& files, const fs::path&
   for (const std::string& name : files.subfolders(folder)) {
     if (const std::string fold = fold_named(name); !fold.empty()) folds.push_back(fold);
   }
-  std::ranges::stable_sort(folds, {}, &std::string::size);
+  std::ranges::stable_sort(
+      folds, {}, [](const std::string& fold) { return std::pair(fold == "all", fold.size()); });
   return folds;
 }
 
 std::vector<std::string> choose_folds(const ModelFiles& files, const fs::path& folder,
                                       const LoadOptions& options) {
-  std::vector<std::string> trained = existing_folds(files, folder);
+  const std::vector<std::string> existing = existing_folds(files, folder);
+  std::vector<std::string> trained = existing;
   std::erase_if(trained, [&](const std::string& fold) {
     return !files.is_file(folder / ("fold_" + fold) / options.checkpoint);
   });
   if (trained.empty()) {
     throw ModelError(folder.string() + ": no fold_* folder in it holds " + options.checkpoint);
   }
-  if (options.folds.empty()) {
-    if (trained.size() > 1) std::erase(trained, "all");
-    return trained;
-  }
+  if (options.folds.empty()) return default_folds(folder, options.checkpoint, existing, trained);
   std::vector<std::string> folds;
   for (const std::string& fold : options.folds) {
     folds.push_back(normal_fold(fold));

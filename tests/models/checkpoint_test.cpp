@@ -47,11 +47,38 @@ TEST_F(EditedCheckpoint, FollowsATensorsStrides) {
   EXPECT_EQ(after[27 + 5], before[27 + 7]);
 }
 
-TEST_F(EditedCheckpoint, WarnsOfAnUnknownTrainer) {
-  EXPECT_TRUE(load_model_folder(model_).warnings.empty());
+TEST_F(EditedCheckpoint, RunsAnUnknownTrainerOnlyIfItIsTrusted) {
+  folder_.copy(model_ / "fold_0", "sound");
   edit_pickle(pickled("nnUNetTrainer"), pickled("nnUNetTrainerMine"));
-  EXPECT_THAT(load_model_folder(model_).warnings,
-              ElementsAre(testing::AllOf(HasSubstr("nnUNetTrainerMine"), HasSubstr("not run"))));
+  EXPECT_THAT(refusal(), testing::AllOf(HasSubstr("nnUNetTrainerMine"),
+                                        HasSubstr("--trust_trainer"), HasSubstr("--network")));
+  const ModelFolder trusted = load_model_folder(model_, {.trust_trainer = true});
+  EXPECT_EQ(trusted.trainer, "nnUNetTrainerMine");
+  EXPECT_THAT(trusted.warnings, ElementsAre());
+
+  fs::rename(model_ / "fold_0", model_ / "fold_1");
+  fs::rename(folder_ / "sound", model_ / "fold_0");
+  file_ = model_ / "fold_1/checkpoint_final.pth";
+  EXPECT_THAT(refusal(), HasSubstr("nnUNetTrainerMine"));
+}
+
+TEST_F(EditedCheckpoint, KnowsStockAndPublishedTrainersByTheirWholeNames) {
+  std::string current = "nnUNetTrainer";
+  const auto train_with = [&](const std::string& name) {
+    edit_pickle(pickled(std::exchange(current, name)), pickled(name));
+  };
+  for (const char* name :
+       {"nnUNetTrainer_4000epochs_NoMirroring", "nnUNet_Trainer_BS8", "nnUNetTrainerSkeletonRecall",
+        "nnUNetTrainer_2000_epochs_DA5NoMirroring", "PretrainedTrainer",
+        "DynamicPretrainedTrainer_nomirroring"}) {
+    train_with(name);
+    EXPECT_EQ(load_model_folder(model_).trainer, name);
+  }
+  for (const char* name :
+       {"nnUNetTrainer_250epochs_GELU", "nnUNet_Primus_M_Trainer", "PretrainedTrainerDA5", ""}) {
+    train_with(name);
+    EXPECT_THAT(refusal(), HasSubstr("--trust_trainer")) << name;
+  }
 }
 
 TEST_F(EditedCheckpoint, RunsNoCommand) {

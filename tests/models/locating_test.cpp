@@ -56,8 +56,9 @@ void expect_same_model(const ModelFolder& found, const ModelFolder& expected) {
   ASSERT_EQ(found.folds, expected.folds);
   for (size_t fold = 0; fold < found.folds.size(); ++fold) {
     for (size_t layer = 0; const LayerWeights& weights : expected.model.folds()[fold]) {
-      EXPECT_EQ(largest_difference(found.model.folds()[fold].at(layer++).weight, weights.weight),
-                0);
+      const Buffer<float>& ours = found.model.folds()[fold].at(layer++).weight;
+      if (ours.empty() && weights.weight.empty()) continue;  // a layer without weights
+      EXPECT_EQ(largest_difference(ours, weights.weight), 0);
     }
   }
 }
@@ -95,6 +96,12 @@ TEST_F(Results, AZipIsUnpackedOnlyInTheTemporaryFolderAndLeavesNothing) {
   EXPECT_TRUE(fs::is_empty(scratch));
   EXPECT_THAT(refusal(exported("../")), HasSubstr("no plans.json"));
   EXPECT_THAT(names_in(folder_.path()), ElementsAre("model.zip", "results", "scratch"));
+}
+
+TEST_F(Results, AnUnfinishedFoldInAZipIsNamed) {
+  fs::rename(model_ / "fold_1/checkpoint_final.pth", model_ / "fold_1/checkpoint_latest.pth");
+  EXPECT_THAT(refusal(exported()), HasSubstr("fold_1 has no checkpoint_final.pth"));
+  EXPECT_THAT(load_model_folder(zip_ / kModel / "fold_0").folds, ElementsAre("0"));
 }
 
 TEST_F(Results, ASpoiledZipIsNamed) {

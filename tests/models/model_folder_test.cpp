@@ -95,16 +95,63 @@ TEST_F(EditedModel, WarnsOfGapsBetweenLabels) {
   EXPECT_THAT(load_model_folder(model_).warnings, ElementsAre(HasSubstr("not consecutive")));
 }
 
-TEST_F(EditedModel, UsesTheFoldsThatExist) {
-  fs::copy(model_ / "fold_0", model_ / "fold_all");
-  fs::copy(model_ / "fold_0", model_ / "fold_10");
-  fs::create_directory(model_ / "fold_3");
-  EXPECT_THAT(load_model_folder(model_).folds, ElementsAre("0", "1", "10"));
-  EXPECT_THAT(load_model_folder(model_, {.folds = {"all", "01"}}).folds, ElementsAre("all", "1"));
-  EXPECT_THAT(refusal({.folds = {"3"}}), HasSubstr("fold_3"));
+TEST_F(EditedModel, UsesThoseOfFoldsZeroToFourThatItHas) {
+  for (const char* fold : {"fold_4", "fold_5", "fold_10", "fold_all"})
+    fs::copy(model_ / "fold_0", model_ / fold);
+  fs::create_directory(model_ / "fold_1000");
+  const ModelFolder loaded = load_model_folder(model_);
+  EXPECT_THAT(loaded.folds, ElementsAre("0", "1", "4"));
+  EXPECT_THAT(loaded.warnings, ElementsAre(HasSubstr("left out unless -f names them: 5, 10")));
+  const ModelFolder chosen = load_model_folder(model_, {.folds = {"all", "01", "10"}});
+  EXPECT_THAT(chosen.folds, ElementsAre("all", "1", "10"));
+  EXPECT_THAT(chosen.warnings, ElementsAre());
   EXPECT_THAT(refusal({.checkpoint = "checkpoint_best.pth"}), HasSubstr("checkpoint_best.pth"));
-  for (const char* fold : {"fold_0", "fold_1", "fold_10"}) fs::remove_all(model_ / fold);
+
+  for (const char* fold : {"fold_0", "fold_1", "fold_4"}) fs::remove_all(model_ / fold);
   EXPECT_THAT(load_model_folder(model_).folds, ElementsAre("all"));
+  fs::remove_all(model_ / "fold_all");
+  EXPECT_THAT(refusal(), testing::AllOf(HasSubstr("-f"), HasSubstr(": 5 10")));
+  for (const char* fold : {"fold_10", "fold_1000"}) fs::remove_all(model_ / fold);
+  EXPECT_THAT(load_model_folder(model_).folds, ElementsAre("5"));
+}
+
+TEST_F(EditedModel, FailsOnAnUnfinishedFoldUnlessTheFoldsAreNamed) {
+  write_file(model_ / "fold_3/checkpoint_latest.pth", "");
+  EXPECT_THAT(refusal(), testing::AllOf(HasSubstr("fold_3 has no checkpoint_final.pth"),
+                                        HasSubstr("-f"), HasSubstr(": 0 1")));
+  EXPECT_THAT(refusal({.folds = {"3"}}), HasSubstr("fold_3"));
+  EXPECT_THAT(load_model_folder(model_, {.folds = {"0", "1"}}).folds, ElementsAre("0", "1"));
+}
+
+TEST_F(EditedModel, RunsANamesakeOfABuiltInClassOnlyIfItIsTrusted) {
+  edit("plans.json", "dynamic_network_architectures.architectures.unet.", "our_lab.");
+  EXPECT_THAT(refusal(),
+              testing::AllOf(HasSubstr("our_lab.PlainConvUNet"), HasSubstr("--trust_trainer")));
+  EXPECT_EQ(load_model_folder(model_, {.trust_trainer = true}).folds.size(), 2);
+
+  model_ = folder_.copy(fixture("bottleneck") / "model", "bottleneck");
+  edit("plans.json", "dynamic_network_architectures.building_blocks.residual.", "our_lab.");
+  EXPECT_THAT(refusal(), HasSubstr("our_lab.BottleneckD"));
+}
+
+TEST_F(EditedModel, TakesTheRuleForACascadesLabelsFromThePlans) {
+  const auto rule = [&] {
+    const Resampling how = load_model_folder(model_).model.pipeline().label_resampling;
+    return std::tuple(how.vote, how.coarse_axis_vote, how.tie);
+  };
+  using enum LabelVote;
+  for (const auto& [name, vote, coarse_axis_vote] :
+       {std::tuple{"cascade", kLargestShare, kAbsoluteMajority},
+        {"torch_cascade", kLargestHalfShare, kLargestHalfShare}}) {
+    model_ = folder_.copy(fixture(name) / "model", name);
+    EXPECT_EQ(rule(), std::tuple(vote, coarse_axis_vote, LabelTie::kNearest));
+    edit("plans.json", R"("is_seg")", R"("seg_tiebreak": "highest", "is_seg")");
+    EXPECT_EQ(rule(), std::tuple(kLargestShare, kLargestShare, LabelTie::kHighest));
+    edit("plans.json", "highest", "lowest");
+    EXPECT_EQ(rule(), std::tuple(kLargestShare, kLargestShare, LabelTie::kLowest));
+    edit("plans.json", "lowest", "random");
+    EXPECT_THAT(refusal(), testing::AllOf(HasSubstr("seg_tiebreak"), HasSubstr("random")));
+  }
 }
 
 TEST_F(EditedModel, IsFoundByNameOrNumber) {

@@ -25,7 +25,7 @@ enum class ImageReader : uint8_t {
 };
 
 struct LoadOptions {
-  /// Numbers or "all". If empty: every numbered fold that has the checkpoint, or else fold_all.
+  /// Numbers or "all". If empty: those of 0 to 4 that have a folder, or else fold_all.
   std::vector<std::string> folds;
   std::string checkpoint = "checkpoint_final.pth";
   /// Exported networks to run in place of the built-in layers, one for each fold: TorchScript files

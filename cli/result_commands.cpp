@@ -189,6 +189,8 @@ void add_evaluate(CLI::App& app, std::function<int()>& action) {
       .add_option("--ignore_label", options->ignore_label, "Leave out a reference's voxels of it")
       ->type_name("N");
   command.add_flag("--chill", options->allow_missing, "Pass over references without a prediction");
+  command.add_flag("--ignore_geometry", options->ignore_geometry,
+                   "Compare voxels as stored, wherever the headers place them");
   add_workers(command, options->workers);
   command.footer("Example: tileseg evaluate labelsTs results");
   command.callback([options, &action] { action = [options] { return evaluate(*options); }; });

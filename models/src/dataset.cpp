@@ -137,4 +137,11 @@ ImageReader read_plans_reader(const std::filesystem::path& file) {
   return parse_image_reader(plans);
 }
 
+std::string read_plans_json(const std::filesystem::path& file) { return read_json_text(file); }
+
+std::string parse_dataset_name(const std::string& plans_json, const std::string& file) {
+  const auto name = Field::parse(plans_json, file).find("dataset_name");
+  return name ? name->text() : "";
+}
+
 }  // namespace tileseg

@@ -38,6 +38,26 @@ TEST_F(ResultCommands, Postprocess) {
   EXPECT_THAT(errors(), HasSubstr("-pp_pkl_file or --keep_largest"));
 }
 
+TEST_F(ResultCommands, PredictThenPostprocessThenEvaluateKeepsTheRegions) {
+  const fs::path files = fixture("regions");
+  ASSERT_EQ(run({"predict", "-m", files / "model", "-i", files / "in", "-o", folder_ / "raw"}), 0);
+  for (int time = 0; time < 2; ++time) {
+    EXPECT_EQ(run({"postprocess", "-i", folder_ / "raw", "-o", out_, "--keep_largest"}), 0);
+    EXPECT_EQ(run({"evaluate", files / "expected", out_}), 0);
+    EXPECT_THAT(printed(), HasSubstr("1+2+3  outer"));
+  }
+  EXPECT_EQ(run({"evaluate", files / "expected", out_, "--ignore_geometry"}), 0);
+}
+
+TEST_F(ResultCommands, PredictRefusesAnotherDatasetsPostprocessing) {
+  const fs::path files = fixture("nearest");
+  EXPECT_EQ(run({"predict", "-m", files / "model", "-i", files / "in", "-o", out_,
+                 "--postprocessing", data_ / "postprocess_classes/steps.pkl"}),
+            2);
+  EXPECT_THAT(errors(), HasSubstr("steps.pkl is another dataset's"));
+  EXPECT_FALSE(fs::exists(out_ / "scan.nii.gz"));
+}
+
 TEST_F(ResultCommands, Evaluate) {
   const fs::path files = data_ / "evaluate_classes";
   folder_.copy(files / "pred", "out");

@@ -20,6 +20,10 @@ class Postprocessing {
 
   /// From nnU-Net's postprocessing.pkl. Throws ModelError, which names what is not built in.
   static Postprocessing load(const std::filesystem::path& file);
+  /// The same for masks of this dataset, whose plans give it this name, if any. Also throws
+  /// ModelError if the steps, or the files around `file`, show that it is another dataset's.
+  static Postprocessing load(const std::filesystem::path& file, const Dataset& dataset,
+                             const std::string& dataset_name = {});
   /// One step for each label above 0 that a map holds.
   static Postprocessing keep_largest();
   /// The same or, if the dataset has regions, one step for each region in its order.

@@ -26,6 +26,7 @@ struct PostprocessOptions {
   int workers = 0;
 };
 
+/// An output folder also gets the dataset.json and plans.json that were read.
 std::vector<CaseResult> postprocess_masks(const PostprocessOptions& options,
                                           const BatchCallbacks& callbacks = {});
 
@@ -47,7 +48,7 @@ struct EvaluateOptions {
   std::filesystem::path predictions;
   /// If empty: summary.json in the folder of predictions; for one mask, no file.
   std::filesystem::path output;
-  /// If empty, those beside the predictions are read where they exist.
+  /// If empty, those beside the predictions, or else the references, are read where they exist.
   std::filesystem::path dataset_json;
   std::filesystem::path plans_json;
   /// These outrank the dataset's. With neither, every label that occurs is compared.
@@ -56,6 +57,9 @@ struct EvaluateOptions {
   /// Pass over the references that have no prediction; otherwise their cases fail.
   bool allow_missing = false;
   int workers = 0;
+  /// Compare voxels in the order of their files, as nnU-Net does. Otherwise axes are aligned in
+  /// patient space, and masks that do not lie on one grid there fail.
+  bool ignore_geometry = false;
 };
 
 /// Voxels of one structure. Ignored ones are in none of the counts.

@@ -9,11 +9,13 @@ target_sources(tileseg_io PRIVATE
   folder_work.cpp
   image_outputs.cpp
   label_colours.cpp
+  mask_alignment.cpp
   mask_folder.cpp
   npz_reader.cpp
   npz_writer.cpp
   postprocess_masks.cpp
   postprocessing.cpp
+  postprocessing_origin.cpp
   preview.cpp
   preview_planes.cpp
   recorded_geometry.cpp

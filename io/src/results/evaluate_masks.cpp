@@ -1,11 +1,12 @@
+#include <algorithm>
+#include <cmath>
 #include <map>
 #include <unordered_map>
 
 #include "paths.h"
-#include "results/mask_folder.h"
+#include "results/mask_alignment.h"
 #include "results/summary_file.h"
-#include "scan_geometry.h"
-#include "vector3.h"
+#include "staged_files.h"
 
 namespace tileseg {
 namespace {
@@ -110,36 +111,23 @@ void require_one_of_each(const Candidates& files, const EvaluateOptions& options
   }
 }
 
-bool lie_alike(const ScanGeometry& first, const ScanGeometry& second) {
-  constexpr double kTolerance = 0.01;
-  const Frame a = first.reoriented_frame();
-  const Frame b = second.reoriented_frame();
-  for (int axis = 0; axis < std::min(a.dimensions, b.dimensions); ++axis) {
-    if (distance(a.directions[axis], b.directions[axis]) > kTolerance ||
-        std::abs(a.spacing[axis] / b.spacing[axis] - 1) > kTolerance) {
-      return false;
-    }
+Confusion compare(const MaskFolder& folder, const Candidates& files, bool ignore_geometry,
+                  std::optional<uint16_t> ignored, CaseResult& result) {
+  const Mask reference = folder.read(files.references.front(), result.warnings);
+  const Mask prediction = folder.read(files.predictions.front(), result.warnings);
+  result.scan_shape = reference.labels.shape;
+  const AlignedMasks aligned = align_masks(reference, prediction, ignore_geometry);
+  if (!ignore_geometry && reference.has_orientation != prediction.has_orientation) {
+    result.warnings.push_back((reference.has_orientation ? prediction : reference).file.string() +
+                              " holds no orientation, so the voxels are compared as stored");
   }
-  return distance(a.origin, b.origin) <= std::ranges::min(a.spacing) / 2;
+  return {aligned.reference, aligned.prediction, ignored};
 }
 
-Confusion compare(const MaskFolder& folder, const Candidates& files,
-                  std::optional<uint16_t> ignored, CaseResult& result) {
-  const std::string reference_name = files.references.front();
-  const std::string prediction_name = files.predictions.front();
-  const Mask reference = folder.read(reference_name, result.warnings);
-  const Mask prediction = folder.read(prediction_name, result.warnings);
-  result.scan_shape = reference.labels.shape;
-  if (prediction.labels.shape != reference.labels.shape) {
-    throw InputError(prediction_name + " has " + to_string(prediction.labels.shape) +
-                     " voxels, but " + reference_name + " has " + to_string(result.scan_shape));
-  }
-  if (!lie_alike(*reference.geometry, *prediction.geometry)) {
-    result.warnings.push_back(prediction_name + " and " + reference_name +
-                              " differ in orientation, spacing or origin; as in nnU-Net, their "
-                              "voxels are compared as they are stored");
-  }
-  return {reference.labels, prediction.labels, ignored};
+/// The file of this name beside the predictions or else beside the references, unless one is given.
+fs::path description_file(const fs::path& given, const char* name, const EvaluateOptions& options) {
+  return given_or_usual(given_or_usual(given, folder_of_masks(options.predictions) / name),
+                        folder_of_masks(options.references) / name);
 }
 
 std::vector<Structure> choose_structures(const EvaluateOptions& options, const Dataset& dataset,
@@ -186,7 +174,9 @@ double Evaluation::mean(size_t structure, double (Overlap::*score)() const) cons
 }
 
 Evaluation evaluate_masks(const EvaluateOptions& options, const BatchCallbacks& callbacks) {
-  const MaskFolder folder(options.predictions, options.dataset_json, options.plans_json);
+  const MaskFolder folder(options.predictions,
+                          description_file(options.dataset_json, "dataset.json", options),
+                          description_file(options.plans_json, "plans.json", options));
   const Dataset dataset = folder.dataset().value_or(Dataset());
   const std::vector<fs::path> references = folder.list(options.references);
   const std::vector<fs::path> predictions = folder.list(options.predictions);
@@ -215,7 +205,7 @@ Evaluation evaluate_masks(const EvaluateOptions& options, const BatchCallbacks& 
   evaluation.results =
       run_cases(evaluation.results, options.workers, callbacks, [&](size_t i, CaseResult& result) {
         require_one_of_each(pairs[i], options);
-        confusions[i] = compare(folder, pairs[i], ignored, result);
+        confusions[i] = compare(folder, pairs[i], options.ignore_geometry, ignored, result);
       });
 
   evaluation.structures = choose_structures(options, dataset, confusions);

@@ -12,6 +12,8 @@ namespace tileseg {
 struct Mask {
   LabelMap labels;  ///< Along the reader's axes.
   std::shared_ptr<const ScanGeometry> geometry;
+  std::filesystem::path file;
+  bool has_orientation = false;  ///< The file says how its axes lie in the world.
 };
 
 /// Throws InputError and ModelError.
@@ -23,9 +25,11 @@ class MaskFolder {
              const std::filesystem::path& plans_json);
 
   const std::optional<Dataset>& dataset() const { return dataset_; }
+  /// As the plans give it; may be empty.
+  std::string dataset_name() const;
 
-  /// The file itself, or a folder's images with the dataset's ending. If there is no such image or
-  /// no dataset: its volumes or, failing those, its pictures. There is at least one.
+  /// The file itself, or a folder's images in every format. Pictures in colour, such as previews
+  /// and plots, are left out if there is anything else. There is at least one.
   std::vector<std::filesystem::path> list(const std::filesystem::path& masks) const;
 
   /// With the plans' reader or, without plans, the one that nnU-Net would choose for the file.
@@ -34,12 +38,22 @@ class MaskFolder {
   /// The masks, their spacing files and the two JSON files.
   void protect(const std::vector<std::filesystem::path>& masks, ProtectedInputs& inputs) const;
 
+  /// Gives a folder of results the two JSON files, unless it has them. Throws OptionError, before
+  /// it writes, if those there mean something else.
+  void copy_descriptions_to(const std::filesystem::path& folder) const;
+
  private:
   std::filesystem::path dataset_json_;
   std::filesystem::path plans_json_;
   std::optional<Dataset> dataset_;
   std::optional<ImageReader> reader_;
 };
+
+/// `masks` itself, or the folder of that file.
+std::filesystem::path folder_of_masks(const std::filesystem::path& masks);
+
+/// Whether a mask means the same under both. Names are compared without letter case.
+bool have_same_labels(const Dataset& first, const Dataset& second);
 
 /// The file's name without its image ending.
 std::string mask_stem(const std::filesystem::path& mask);

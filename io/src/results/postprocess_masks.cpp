@@ -28,6 +28,13 @@ bool output_is_file(const PostprocessOptions& options) {
   return is_image;
 }
 
+Postprocessing choose_steps(const PostprocessOptions& options, const MaskFolder& folder) {
+  const std::optional<Dataset>& dataset = folder.dataset();
+  if (options.steps.empty()) return Postprocessing::keep_largest(dataset.value_or(Dataset()));
+  return dataset ? Postprocessing::load(options.steps, *dataset, folder.dataset_name())
+                 : Postprocessing::load(options.steps);
+}
+
 /// A stack's spacing goes along with it unchanged.
 void copy_spacing_file(StagedFiles& files, const fs::path& input, const fs::path& output) {
   const std::ifstream source(mask_spacing_file(input), std::ios::binary);
@@ -46,9 +53,7 @@ std::vector<CaseResult> postprocess_masks(const PostprocessOptions& options,
   }
   const MaskFolder folder(options.input, options.dataset_json, options.plans_json);
   const Dataset dataset = folder.dataset().value_or(Dataset());
-  const Postprocessing postprocessing = options.steps.empty()
-                                            ? Postprocessing::keep_largest(dataset)
-                                            : Postprocessing::load(options.steps);
+  const Postprocessing postprocessing = choose_steps(options, folder);
   const std::vector<fs::path> masks = folder.list(options.input);
   const bool single_file = output_is_file(options);
   ProtectedInputs inputs;
@@ -57,6 +62,7 @@ std::vector<CaseResult> postprocess_masks(const PostprocessOptions& options,
   inputs.refuse(options.output);
   const fs::path output_folder = single_file ? options.output.parent_path() : options.output;
   prepare_folder(output_folder);
+  if (!single_file) folder.copy_descriptions_to(output_folder);
 
   std::vector<CaseResult> cases;
   cases.reserve(masks.size());

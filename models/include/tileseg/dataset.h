@@ -64,5 +64,12 @@ DatasetFile read_dataset_json(const std::filesystem::path& file);
 /// The reader that a plans.json names. A label manager that is not built in is refused.
 ImageReader read_plans_reader(const std::filesystem::path& file);
 
+/// The text of a plans.json.
+std::string read_plans_json(const std::filesystem::path& file);
+
+/// The dataset that the text of a plans.json names, such as "Dataset004_Hippocampus"; may be empty.
+std::string parse_dataset_name(const std::string& plans_json,
+                               const std::string& file = "plans.json");
+
 #pragma GCC visibility pop
 }  // namespace tileseg

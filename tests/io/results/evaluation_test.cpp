@@ -85,11 +85,68 @@ TEST_F(PlainMasks, GetNoSummaryIfStopped) {
   EXPECT_THAT(names_in(folder_ / "new"), ElementsAre("a.nrrd"));
 }
 
-TEST_F(PlainMasks, GetAWarningIfTheyLieDifferently) {
-  write_mask(folder_ / "new/a.nrrd", label_map({1, 2, 3}, {}),
-             {.directions = {{{-1, 0, 0}, {0, 1, 0}, {0, 0, 1}}}});
-  EXPECT_THAT(evaluate_masks(options_).results[0].warnings,
-              ElementsAre(HasSubstr("differ in orientation")));
+TEST_F(PlainMasks, AreAlignedInPatientSpaceWhateverTheirAxesAndReader) {
+  const Shape shape{2, 3, 4};
+  std::vector<uint16_t> values(voxel_count(shape));
+  std::ranges::generate(values, [next = uint16_t{0}]() mutable { return ++next; });
+  const LabelMap labels = label_map(shape, values);
+  const Frame oblique{3, {1, 2, 3}, {4, 5, 6}, {{{0.8, 0.6, 0}, {-0.6, 0.8, 0}, {0, 0, 1}}}};
+  write_mask(folder_ / "old/a.nii.gz", labels, oblique);
+  for (const std::string reader : {"SimpleITKIO", "NibabelIO", "SimpleITKIOWithReorient"}) {
+    write_file(folder_ / "new/plans.json", R"({"image_reader_writer": ")" + reader + "\"}");
+    AxisMap map;
+    do {
+      for (unsigned flips = 0; flips < 8; ++flips) {
+        map.reversed = {(flips & 1U) != 0, (flips & 2U) != 0, (flips & 4U) != 0};
+        write_mask(folder_ / "new/a.nrrd", {map.apply(shape), map.apply(labels.voxels, shape)},
+                   map.apply(oblique, shape));
+        const Evaluation evaluation = evaluate_masks(options_);
+        ASSERT_THAT(errors_of(evaluation.results), ElementsAre("")) << reader;
+        EXPECT_EQ(evaluation.cases[0].voxels, 24);
+        EXPECT_EQ(evaluation.cases[0].differing_voxels, 0) << reader;
+      }
+    } while (std::ranges::next_permutation(map.source).found);
+  }
+}
+
+TEST_F(PlainMasks, FailIfTheyLieElsewhereUnlessTheirGeometryIsIgnored) {
+  const LabelMap same = label_map({1, 2, 3}, {5, 5, 5, 0, 9, 9});
+  for (const Frame& frame : {Frame{.directions = {{{-1, 0, 0}, {0, 1, 0}, {0, 0, 1}}}},
+                             Frame{.directions = {{{0.8, 0.6, 0}, {-0.6, 0.8, 0}, {0, 0, 1}}}},
+                             Frame{.origin = {0, 0, 0.6}}, Frame{.spacing = {1.3, 1, 1}}}) {
+    write_mask(folder_ / "new/a.nrrd", same, frame);
+    options_.ignore_geometry = false;
+    EXPECT_THAT(errors_of(evaluate_masks(options_).results),
+                ElementsAre(testing::AllOf(HasSubstr("a.nrrd"), HasSubstr("--ignore_geometry"))));
+    options_.ignore_geometry = true;
+    EXPECT_EQ(evaluate_masks(options_).cases.at(0).differing_voxels, 0);
+  }
+}
+
+TEST_F(PlainMasks, AreComparedAsStoredIfOneHoldsNoOrientation) {
+  const LabelMap labels = label_map({2, 1, 3}, {1, 2, 3, 4, 5, 6});
+  write_mask(folder_ / "old/a.nii.gz", labels);
+  fs::remove(folder_ / "new/a.nrrd");
+  write_mask(folder_ / "new/a.tif", labels);
+  write_file(folder_ / "new/plans.json", R"({"image_reader_writer": "NibabelIOWithReorient"})");
+  const Evaluation evaluation = evaluate_masks(options_);
+  EXPECT_EQ(evaluation.cases.at(0).differing_voxels, 0);
+  EXPECT_THAT(evaluation.results[0].warnings, ElementsAre(HasSubstr("a.tif holds no orientation")));
+}
+
+TEST_F(PlainMasks, CountWhateverTheirEndingIs) {
+  folder_.copy(fixture("regions") / "model/dataset.json", "new/dataset.json");
+  for (const char* file :
+       {"old/b.mha", "new/b.nii.gz", "old/c.png", "new/c.bmp", "old/d.nii", "new/d.tif"}) {
+    write_mask(folder_ / file, label_map({1, 2, 3}, {1}));
+  }
+  folder_.copy(fixture("rgb_png") / "in/scan_0000.png", "new/preview.png");
+  EXPECT_THAT(errors_of(evaluate_masks(options_).results), ElementsAre("", "", "", ""));
+}
+
+TEST_F(PlainMasks, TakeTheDatasetBesideTheReferencesIfThereIsNoOther) {
+  folder_.copy(fixture("regions") / "model/dataset.json", "old/dataset.json");
+  EXPECT_THAT(evaluate_masks(options_).structures.at(0).values, ElementsAre(1, 2, 3));
 }
 
 TEST_F(PlainMasks, AreNeverOverwrittenAndNorIsTheirDataset) {

@@ -15,7 +15,10 @@ std::vector<uint16_t> after(const Postprocessing& steps, LabelMap labels) {
 }
 
 void expect_same_masks(const fs::path& ours, const fs::path& theirs) {
-  ASSERT_EQ(names_in(ours), names_in(theirs));
+  std::set<std::string> names = names_in(theirs);
+  ASSERT_FALSE(names.empty());
+  names.insert({"dataset.json", "plans.json"});
+  ASSERT_EQ(names_in(ours), names);
   for (const fs::path name : names_in(theirs)) {
     if (name.extension() == ".json") {
       EXPECT_EQ(nlohmann::json::parse(read_file(ours / name)),
@@ -35,6 +38,96 @@ TEST(Postprocessing, GivesNnUnetsMasks) {
     expect_same_masks(folder / "steps", files / "expected");
     EXPECT_THAT(errors_of(postprocess_masks({files / "in", folder / "largest"})), Each(""));
     expect_same_masks(folder / "largest", files / "largest");
+  }
+}
+
+TEST(Postprocessing, KeepsWhatEvaluationNeedsAndEveryMask) {
+  const TemporaryFolder folder;
+  const fs::path in = folder.copy(result_fixture("postprocess_regions") / "in", "in");
+  write_mask(in / "d.nrrd", label_map({1, 1, 4}, {1, 1, 0, 1}));
+  for (int run = 0; run < 2; ++run) {
+    EXPECT_THAT(errors_of(postprocess_masks({in, folder / "out"})), ElementsAre("", "", "", ""));
+  }
+  EXPECT_THAT(values_in(folder / "out/d.nrrd"), ElementsAre(1, 1, 0, 0));
+  for (const char* name : {"dataset.json", "plans.json"})
+    EXPECT_EQ(read_file(folder / "out" / name), read_file(in / name));
+
+  const fs::path other = result_fixture("postprocess_classes") / "in";
+  const std::set<std::string> before = names_in(folder / "out");
+  EXPECT_THAT(message_of<OptionError>([&] { postprocess_masks({other, folder / "out"}); }),
+              HasSubstr("out/dataset.json describes other masks"));
+  EXPECT_EQ(names_in(folder / "out"), before);
+}
+
+class FoundSteps : public testing::Test {
+ protected:
+  /// With a step for each string, whose characters are labels.
+  fs::path steps_at(const fs::path& place, const std::vector<std::string>& steps) const {
+    std::string functions;
+    std::string arguments;
+    for (const std::string& labels : steps) {
+      functions +=
+          "cnnunetv2.postprocessing.remove_connected_components\n"
+          "remove_all_but_largest_component_from_segmentation\na";
+      arguments += "}\x8c\x11labels_or_regions]";
+      for (const char label : labels) arguments.append({'K', label, 'a'});
+      arguments += "sa";
+    }
+    const fs::path file = folder_ / place / "postprocessing.pkl";
+    write_file(file, "\x80\x04]" + functions + "]" + arguments + "\x86.");
+    return file;
+  }
+
+  void describe(const fs::path& place, const std::string& labels, const std::string& name) const {
+    write_file(
+        folder_ / place / "dataset.json",
+        R"({"file_ending": ".nii", "channel_names": {"0": "CT"}, "labels": {"background": 0, )" +
+            labels + "}}");
+    write_file(folder_ / place / "plans.json",
+               R"({"image_reader_writer": "SimpleITKIO", "dataset_name": ")" + name + "\"}");
+  }
+
+  /// Empty if the masks in `in` are postprocessed.
+  std::string refusal(const fs::path& steps) const {
+    fs::remove_all(folder_ / "out");
+    try {
+      EXPECT_THAT(errors_of(postprocess_masks({folder_ / "in", folder_ / "out", steps})),
+                  ElementsAre(""));
+      return {};
+    } catch (const ModelError& error) {
+      EXPECT_FALSE(fs::exists(folder_ / "out"));
+      return error.what();
+    }
+  }
+
+  FoundSteps() {
+    describe("in", kOrgans, "Dataset001_Organs");
+    write_mask(folder_ / "in/a.nii", label_map({1, 1, 4}, {1, 1, 0, 1}));
+  }
+
+  static constexpr const char* kOrgans = R"("liver": 1, "spleen": 2, "kidney": 3)";
+  TemporaryFolder folder_;
+};
+
+TEST_F(FoundSteps, MustFitTheDatasetsLabels) {
+  EXPECT_EQ(refusal(steps_at("alone", {"\1\2\3", "\2"})), "");
+  EXPECT_THAT(refusal(steps_at("alone", {"\1", "\4"})), HasSubstr("a step for label 4"));
+  EXPECT_THAT(refusal(steps_at("alone", {"\1\2"})), HasSubstr("joins the labels 1, 2"));
+  describe("alone", kOrgans, "Dataset001_Organs");
+  EXPECT_EQ(refusal(steps_at("alone", {"\1\2"})), "");
+}
+
+TEST_F(FoundSteps, MustNotLieAmongAnotherDatasetsFiles) {
+  const std::string model = "nnUNetTrainer__nnUNetPlans__2d";
+  for (const std::string& place : {model, model + "/crossval_results_folds_0_1",
+                                   "ensembles/ensemble___" + model + "___other___0_1"}) {
+    const fs::path steps = steps_at(place, {"\1"});
+    describe(model, R"("vessel": 1, "tumour": 2, "cyst": 3)", "Dataset001_Organs");
+    EXPECT_THAT(refusal(steps), HasSubstr("1 vessel, 2 tumour")) << place;
+    describe(model, kOrgans, "Dataset002_Mice");
+    EXPECT_THAT(refusal(steps), HasSubstr("Dataset002_Mice")) << place;
+    describe(model, kOrgans, "Dataset001_Organs");
+    EXPECT_EQ(refusal(steps), "") << place;
   }
 }
 
@@ -106,7 +199,7 @@ TEST(Postprocessing, FailsABadMaskAlone) {
   write_image(folder / "in/c.nii.gz", {.shape = {1, 1, 2}},
               {SampleType::kFloat32,
                Buffer<char>(std::span(reinterpret_cast<char*>(shares.data()), sizeof(shares)))});
-  write_mask(folder / "in/preview.png", label_map({1, 1, 4}, {}));
+  folder.copy(fixture("rgb_png") / "in/scan_0000.png", "in/preview.png");
   EXPECT_THAT(errors_of(postprocess_masks({folder / "in", folder / "out"})),
               ElementsAre(HasSubstr("a.nii.gz"), "", HasSubstr("c.nii.gz: it is no mask")));
   EXPECT_THAT(names_in(folder / "out"), ElementsAre("b.nrrd"));

@@ -1,10 +1,11 @@
 // Files in, files out, against what nnU-Net wrote for the cases of oracle/make_fixtures.py.
-#include <bit>
+#include <gtest/gtest-spi.h>
+
 #include <cstring>
 
 #include "formats/formats.h"
 #include "formats/nifti_geometry.h"
-#include "pickle.h"
+#include "pickle_file.h"
 #include "support/archives.h"
 #include "support/checks.h"
 #include "tileseg/batch.h"
@@ -28,36 +29,42 @@ NumpyArray read_probabilities(const fs::path& file) {
   return array;
 }
 
-/// The plain numbers within a pickled value, in order.
-std::vector<double> numbers_in(const PickleValue* root) {
-  std::vector<double> numbers;
-  for (std::vector pending{root}; root != nullptr && !pending.empty();) {
-    const PickleValue* value = pending.back();
-    pending.pop_back();
-    if (value->kind == PickleValue::Kind::kInteger)
-      numbers.push_back(static_cast<double>(value->integer));
-    if (value->kind == PickleValue::Kind::kOpaque) {
-      std::array<char, 8> bytes{};
-      std::ranges::reverse_copy(value->text, bytes.begin());
-      numbers.push_back(std::bit_cast<double>(bytes));
-    }
-    pending.insert(pending.end(), value->items.rbegin(), value->items.rend());
+/// Each key must be in both or in neither, and at least one in both.
+void expect_same_numbers(const PickleValue& found, const PickleValue& expected,
+                         const std::vector<std::string>& keys) {
+  int compared = 0;
+  for (const std::string& key : keys) {
+    const PickleValue* ours = found.find(key);
+    const PickleValue* theirs = expected.find(key);
+    ASSERT_EQ(ours == nullptr, theirs == nullptr) << key;
+    if (ours == nullptr) continue;
+    EXPECT_LE(largest_difference(numbers_in(*ours, key), numbers_in(*theirs, key)), 1e-4) << key;
+    ++compared;
   }
-  return numbers;
+  EXPECT_GT(compared, 0);
 }
 
 void expect_same_properties(const fs::path& found_file, const fs::path& expected_file) {
   const Pickle found(read_file(found_file));
   const Pickle expected(read_file(expected_file));
-  for (const char* key : {"sitk_stuff", "shape_before_cropping", "bbox_used_for_cropping",
+  for (const char* key : {"spacing", "shape_before_cropping", "bbox_used_for_cropping",
                           "shape_after_cropping_and_before_resampling"}) {
-    EXPECT_LE(largest_difference(numbers_in(found.root().find(key)),
-                                 numbers_in(expected.root().find(key))),
-              1e-4)
-        << key;
+    expect_same_numbers(found.root(), expected.root(), {key});
   }
-  EXPECT_EQ(found.root().find("nibabel_stuff") == nullptr,
-            expected.root().find("nibabel_stuff") == nullptr);
+  for (const char* reader : {"sitk_stuff", "nibabel_stuff"}) {
+    const PickleValue* ours = found.root().find(reader);
+    const PickleValue* theirs = expected.root().find(reader);
+    ASSERT_EQ(ours == nullptr, theirs == nullptr) << reader;
+    if (ours == nullptr) continue;
+    expect_same_numbers(*ours, *theirs,
+                        {"spacing", "origin", "direction", "original_affine", "reoriented_affine"});
+  }
+}
+
+TEST(Comparisons, FailOnEmptyInput) {
+  const std::vector<float> nothing;
+  EXPECT_NONFATAL_FAILURE(largest_difference(nothing, nothing), "nothing to compare");
+  EXPECT_NONFATAL_FAILURE(share_that_differs(nothing, nothing), "nothing to compare");
 }
 
 class Parity : public testing::TestWithParam<std::tuple<std::string, Runner>> {};

@@ -26,10 +26,11 @@ std::string message_of(Call call) {
   return {};
 }
 
-/// Infinite if the sizes differ or a value is NaN.
+/// Infinite if the sizes differ or a value is NaN. Fails the test if either side is empty.
 template <class A, class B>
 double largest_difference(const A& a, const B& b) {
-  if (std::ssize(a) != std::ssize(b)) return INFINITY;
+  EXPECT_TRUE(std::ssize(a) > 0 && std::ssize(b) > 0) << "there is nothing to compare";
+  if (std::ssize(a) != std::ssize(b) || std::ssize(a) == 0) return INFINITY;
   double largest = 0;
   for (int64_t i = 0; i < std::ssize(a); ++i) {
     const double difference = std::abs(static_cast<double>(a[i]) - static_cast<double>(b[i]));
@@ -38,8 +39,10 @@ double largest_difference(const A& a, const B& b) {
   return largest;
 }
 
+/// 1 if the sizes differ. Fails the test if either side is empty.
 template <class A, class B>
 double share_that_differs(const A& a, const B& b) {
+  EXPECT_TRUE(std::ssize(a) > 0 && std::ssize(b) > 0) << "there is nothing to compare";
   if (std::ssize(a) != std::ssize(b) || a.empty()) return 1;
   double count = 0;
   for (int64_t i = 0; i < std::ssize(a); ++i) count += a[i] != b[i] ? 1 : 0;

@@ -1,15 +1,11 @@
-// Checks on the samples of a NRRD, MetaImage or GIPL file. ITK takes the memory that a header asks
-// for, and decodes damaged deflate data or the end of a short file into voxels without a word.
-#include <zlib.h>
+#include "formats/data_file.h"
 
 #include <algorithm>
+#include <cstring>
 #include <fstream>
-#include <map>
-#include <memory>
+#include <limits>
 
-#include "formats/formats.h"
-#include "input_text.h"
-#include "paths.h"
+#include "formats/unpack.h"
 #include "tileseg/errors.h"
 
 namespace tileseg {
@@ -17,108 +13,119 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int64_t kGiplHeaderBytes = 256;
-
-/// The header's fields, their names without spaces. Leaves `stream` where attached data starts.
-std::map<std::string, std::string> read_fields(std::istream& stream, Format format) {
-  std::map<std::string, std::string> fields;
-  for (std::string line; !fields.contains("ElementDataFile") && std::getline(stream, line);) {
-    if (format == Format::kNrrd && trimmed(line).empty()) break;
-    const size_t separator = line.find(format == Format::kNrrd ? ':' : '=');
-    if (separator == std::string::npos) continue;
-    std::string name = trimmed(line.substr(0, separator));
-    std::erase(name, ' ');
-    fields[name] = trimmed(line.substr(separator + 1));
+/// Calls `use(file, size, first, count)` with each file's size and its share of the bytes. Where
+/// there are several, an error names the file.
+template <class Use>
+void for_each_share(const DataSection& data, int64_t bytes, Use use) {
+  const int64_t share = bytes / std::ssize(data.files);
+  if (share * std::ssize(data.files) != bytes) {
+    throw InputError("its samples cannot be divided among its " +
+                     std::to_string(data.files.size()) + " data files");
   }
-  return fields;
-}
-
-struct DataSection {
-  fs::path file;  ///< Empty for a list or a pattern of several files.
-  Packing packing = Packing::kRaw;
-  int64_t offset = 0;
-  int64_t skipped_lines = 0;
-};
-
-DataSection find_data(const fs::path& file, Format format) {
-  if (format == Format::kGipl) {
-    return {file, lower_case(file).ends_with(".gz") ? Packing::kDeflate : Packing::kRaw};
-  }
-  std::ifstream stream(file, std::ios::binary);
-  std::map<std::string, std::string> fields = read_fields(stream, format);
-  stream.clear();
-  DataSection data{file, Packing::kRaw, stream.tellg(),
-                   std::strtol(fields["lineskip"].c_str(), nullptr, 10)};
-  const std::string encoding = lower_case(fields["encoding"]);
-  if (encoding.starts_with("gz") || fields["CompressedData"].find_first_of("Tt1") == 0) {
-    data.packing = Packing::kDeflate;
-  } else if (format == Format::kNrrd ? encoding != "raw"
-                                     : fields["BinaryData"].find_first_of("Ff0") == 0) {
-    data.packing = Packing::kText;
-  }
-  const std::string name = fields[format == Format::kNrrd ? "datafile" : "ElementDataFile"];
-  if (name.empty() || lower_case(name) == "local") return data;
-  data.offset = 0;
-  data.file = file.parent_path() / name;
-  if (is_present(data.file)) return data;
-  if (name.starts_with("LIST") || name.find('%') != std::string::npos) return {};
-  // MetaIO falls back on a gzipped copy.
-  if (const fs::path packed = data.file.string() + ".gz"; is_present(packed))
-    return {packed, Packing::kDeflate};
-  return data;
-}
-
-/// Whether whole zlib or gzip streams, with the right checksums, give at least `bytes`.
-bool inflates_to(std::istream& stream, int64_t bytes) {
-  constexpr int kZlibOrGzip = MAX_WBITS + 32;
-  constexpr size_t kChunk = size_t{1} << 16U;
-  z_stream state{};
-  if (inflateInit2(&state, kZlibOrGzip) != Z_OK) throw std::bad_alloc();
-  const std::unique_ptr<z_stream, int (*)(z_stream*)> cleanup(&state, inflateEnd);
-  std::vector<Bytef> input(kChunk);
-  std::vector<Bytef> output(kChunk);
-  while (true) {
-    if (state.avail_in == 0) {
-      state.next_in = input.data();
-      state.avail_in = stream.read(reinterpret_cast<char*>(input.data()), kChunk).gcount();
+  for (int64_t i = 0; i < std::ssize(data.files); ++i) {
+    std::error_code error;
+    const std::string name = "its data file " + data.files[i].string() + ": ";
+    const auto size = static_cast<int64_t>(fs::file_size(data.files[i], error));
+    if (error) throw InputError(name + error.message());
+    try {
+      use(data.files[i], size, i * share, share);
+    } catch (const InputError& problem) {
+      throw InputError((data.files.size() > 1 ? name : "") + problem.what());
     }
-    state.next_out = output.data();
-    state.avail_out = kChunk;
-    const int status = inflate(&state, Z_NO_FLUSH);
-    bytes -= static_cast<int64_t>(kChunk - state.avail_out);
-    require_small_surplus(-bytes);
-    if (status == Z_STREAM_END && bytes <= 0) return true;
-    if (status != Z_OK && (status != Z_STREAM_END || inflateReset(&state) != Z_OK)) return false;
+  }
+}
+
+std::ifstream open_at_data(const DataSection& data, const fs::path& file) {
+  std::ifstream stream(file, std::ios::binary);
+  if (!stream) throw InputError("its data file " + file.string() + " cannot be opened");
+  stream.seekg(data.offset);
+  for (int64_t lines = data.skipped_lines; lines > 0 && stream.good(); --lines) {
+    stream.ignore(std::numeric_limits<std::streamsize>::max(), '\n');
+  }
+  return stream;
+}
+
+/// Fills `target`, which may be empty, from the unpacked bytes behind the first `skipped`. Returns
+/// how many bytes the file unpacks to, which are at least `needed`.
+int64_t unpack_file(const DataSection& data, const fs::path& file, int64_t needed, int64_t skipped,
+                    std::span<char> target) {
+  std::ifstream stream = open_at_data(data, file);
+  int64_t total = 0;
+  const auto unpack = data.encoding == Encoding::kBzip2 ? unpack_bzip2 : unpack_deflate;
+  const bool sound = unpack(stream, [&](std::string_view chunk) {
+    const int64_t begin = std::max(total, skipped);
+    const int64_t end = std::min(total + std::ssize(chunk), skipped + std::ssize(target));
+    if (begin < end) std::memcpy(&target[begin - skipped], &chunk[begin - total], end - begin);
+    total += std::ssize(chunk);
+    require_small_surplus(total - needed);
+  });
+  if (!sound || total < skipped + needed)
+    throw InputError("its compressed data is damaged or cut short");
+  return total;
+}
+
+void read_packed(const DataSection& data, const fs::path& file, std::span<char> target) {
+  const int64_t needed = std::ssize(target);
+  const int64_t skipped =
+      data.skipped_bytes < 0 ? unpack_file(data, file, needed, 0, {}) - needed : data.skipped_bytes;
+  unpack_file(data, file, needed, skipped, target);
+}
+
+void read_raw(const DataSection& data, const fs::path& file, std::span<char> target) {
+  std::ifstream stream = open_at_data(data, file);
+  if (data.skipped_bytes < 0) {
+    stream.seekg(-std::ssize(target), std::ios::end);
+  } else {
+    stream.seekg(data.skipped_bytes, std::ios::cur);
+  }
+  if (!stream.read(target.data(), std::ssize(target))) throw InputError("its data is cut short");
+}
+
+void read_text(const DataSection& data, const fs::path& file, std::span<char> target) {
+  std::ifstream stream = open_at_data(data, file);
+  stream.imbue(std::locale::classic());
+  for (size_t at = 0; at + sizeof(double) <= target.size(); at += sizeof(double)) {
+    double value = 0;
+    if (!(stream >> value))
+      throw InputError("its data is cut short, or holds other text than numbers");
+    stream.ignore();  // the separator, which may be a comma
+    std::memcpy(&target[at], &value, sizeof(double));
   }
 }
 
 }  // namespace
 
-std::optional<fs::path> data_file_of(const fs::path& file, Format format) {
-  const DataSection data = find_data(file, format);
-  return data.file.empty() ? std::nullopt : std::optional(data.file);
+void require_room_for_data(const DataSection& data, int64_t bytes) {
+  for_each_share(data, bytes, [&](const fs::path&, int64_t size, int64_t, int64_t count) {
+    // bzip2 packs a million equal bytes into one, so its size says nothing.
+    if (data.encoding == Encoding::kBzip2) return;
+    Packing packing = data.encoding == Encoding::kText ? Packing::kText : Packing::kRaw;
+    if (data.encoding == Encoding::kDeflate) packing = Packing::kDeflate;
+    require_room(size - data.offset, packing, count + std::max<int64_t>(data.skipped_bytes, 0));
+  });
 }
 
-void require_room_for_data(const fs::path& file, Format format, int64_t bytes) {
-  const DataSection data = find_data(file, format);
-  if (data.file.empty()) return;
-  std::error_code error;
-  const auto size = static_cast<int64_t>(fs::file_size(data.file, error));
-  if (error) throw InputError("its data file " + data.file.string() + ": " + error.message());
-  require_room(size - data.offset, data.packing,
-               bytes + (format == Format::kGipl ? kGiplHeaderBytes : 0));
+Buffer<char> read_data(const DataSection& data, int64_t bytes) {
+  auto read = data.encoding == Encoding::kText ? read_text : read_packed;
+  if (data.encoding == Encoding::kRaw) read = read_raw;
+  Buffer<char> samples(bytes);
+  for_each_share(data, bytes, [&](const fs::path& file, int64_t, int64_t first, int64_t count) {
+    read(data, file, std::span(&samples[first], count));
+  });
+  return samples;
+}
+
+std::optional<fs::path> data_file_of(const fs::path& file, Format format) {
+  const std::vector<fs::path> files = data_files_of(file, format);
+  return files.size() == 1 ? std::optional(files.front()) : std::nullopt;
 }
 
 void verify_compressed_data(const fs::path& file, Format format, int64_t bytes) {
   const DataSection data = find_data(file, format);
-  if (data.packing != Packing::kDeflate) return;
-  std::ifstream stream(data.file, std::ios::binary);
-  stream.seekg(data.offset);
-  for (int64_t lines = data.skipped_lines; lines > 0 && stream.good(); --lines) {
-    stream.ignore(std::numeric_limits<std::streamsize>::max(), '\n');
-  }
-  if (format == Format::kGipl) bytes += kGiplHeaderBytes;
-  if (!inflates_to(stream, bytes)) throw InputError("its compressed data is damaged or cut short");
+  if (data.encoding != Encoding::kDeflate) return;
+  for_each_share(data, bytes, [&](const fs::path& part, int64_t, int64_t, int64_t count) {
+    unpack_file(data, part, count, std::max<int64_t>(data.skipped_bytes, 0), {});
+  });
 }
 
 }  // namespace tileseg

@@ -1,5 +1,5 @@
-// Through ITK's untemplated classes: MetaImage, GIPL and BMP both ways, one DICOM file in, and NRRD
-// and PNG out.
+// Through ITK's untemplated classes: GIPL and BMP both ways, MetaImage's header and one DICOM file
+// in, and MetaImage, NRRD and PNG out.
 #include <itkBMPImageIO.h>
 #include <itkGDCMImageIO.h>
 #include <itkGiplImageIO.h>
@@ -12,8 +12,9 @@
 #include <fstream>
 #include <map>
 
-#include "formats/formats.h"
+#include "formats/data_file.h"
 #include "formats/itk_session.h"
+#include "formats/packed_bitmap.h"
 #include "input_text.h"
 #include "tileseg/errors.h"
 #include "vector3.h"
@@ -138,9 +139,39 @@ int64_t bitmap_channels(const itk::BMPImageIO& bitmap) {
   return bitmap.GetBMPCompression() == kBitFields ? bitmap.GetNumberOfComponents() : 3;
 }
 
+/// The samples of a MetaImage file, whose `coding` is completed.
+Buffer<char> read_meta_samples(const DataSection& data, int64_t count, SampleCoding& coding) {
+  if (data.encoding == Encoding::kText) coding.type = SampleType::kFloat64;
+  coding.swap_bytes = data.big_endian && data.encoding != Encoding::kText;
+  return read_data(data, count * sample_bytes(coding.type));
+}
+
+void decode_channels(const Buffer<char>& samples, const SampleCoding& coding, StoredImage& image) {
+  const int64_t voxels = voxel_count(image.layout.shape);
+  const int64_t channel_bytes = (coding.step > 1 ? 1 : voxels) * sample_bytes(coding.type);
+  for (int64_t channel = 0; channel < image.channels; ++channel) {
+    decode_samples(&samples[channel * channel_bytes], coding,
+                   std::span(&image.voxels[channel * voxels], voxels));
+  }
+}
+
+/// The name under which ITK writes what is to become `file`. Its ending decides whether the data
+/// goes into a second file.
+std::filesystem::path name_for_writing(const std::filesystem::path& file) {
+  if (can_name_data_file(file)) return file;
+  if (file.extension() == ".mhd") return std::filesystem::path(file).replace_extension(".mha");
+  if (file.extension() == ".nhdr") return std::filesystem::path(file).replace_extension(".nrrd");
+  return file;
+}
+
 }  // namespace
 
 StoredImage read_with_itk(const std::filesystem::path& file, Format format, Extent extent) try {
+  if (format == Format::kBmp) {
+    if (auto packed = read_packed_bitmap(file, extent)) return *std::move(packed);
+  }
+  const bool has_data_section = format == Format::kMetaImage || format == Format::kGipl;
+  const DataSection data = has_data_section ? find_data(file, format) : DataSection();
   const ItkSession session;
   const itk::ImageIOBase::Pointer io = make_io(format);
   const NameForItk name(file);
@@ -158,32 +189,32 @@ StoredImage read_with_itk(const std::filesystem::path& file, Format format, Exte
       .layout = layout_of(*io),
       .channels = bitmap != nullptr ? bitmap_channels(*bitmap) : volumes * components};
 
-  const SampleCoding coding{.type = sample_type(io->GetComponentType()), .step = components};
+  SampleCoding coding{.type = sample_type(io->GetComponentType()), .step = components};
   const int64_t size = sample_bytes(coding.type);
   if (bitmap != nullptr && image.channels == 4) image.opaque_alpha = 255;
   image.has_orientation = bitmap == nullptr && format != Format::kGipl;
   // The samples, and as much again if ITK holds them compressed. GDCM holds two more copies.
   image.buffer_bytes_per_value = (format == Format::kDicom ? 4 : 2) * size;
-  const int64_t voxels = image.value_count() / image.channels;
-  const int64_t bytes = volumes * voxels * components * size;
-  const bool has_data_section = format == Format::kMetaImage || format == Format::kGipl;
+  if (data.encoding == Encoding::kText) image.buffer_bytes_per_value = sizeof(double);
+  const int64_t count = image.value_count() / image.channels * volumes * components;
   if (bitmap != nullptr) require_whole_bitmap(file, *bitmap);
-  if (has_data_section) require_room_for_data(file, format, bytes);
+  if (has_data_section) require_room_for_data(data, count * size);
   if (!image.allocate(extent)) return image;
-  if (has_data_section) verify_compressed_data(file, format, bytes);
-  Buffer<char> samples(bytes);
+  if (format == Format::kMetaImage) {
+    const Buffer<char> samples = read_meta_samples(data, count, coding);
+    decode_channels(samples, coding, image);
+    return image;
+  }
+  if (format == Format::kGipl) verify_compressed_data(file, format, count * size);
+  Buffer<char> samples(count * size);
   select_whole_image(*io);
   io->Read(samples.data());
-  for (int64_t channel = 0; channel < image.channels; ++channel) {
-    decode_samples(&samples[channel * (components > 1 ? 1 : voxels) * size], coding,
-                   std::span(&image.voxels[channel * voxels], voxels));
-  }
+  decode_channels(samples, coding, image);
   return image;
 } catch (const itk::ExceptionObject& error) {
   // MetaImage's reason is whatever errno last held.
-  throw InputError(format == Format::kMetaImage
-                       ? "its header is damaged, or its data is missing or cut short"
-                       : "it cannot be read: " + describe(error));
+  throw InputError(format == Format::kMetaImage ? "its header is damaged or cut short"
+                                                : "it cannot be read: " + describe(error));
 } catch (const InputError&) {
   throw;
 } catch (const std::bad_alloc&) {
@@ -216,10 +247,14 @@ void write_with_itk(const std::filesystem::path& file, Format format, const Imag
   for (const auto& [key, value] : fields)
     itk::EncapsulateMetaData(io->GetMetaDataDictionary(), key, value);
   io->SetUseCompression(true);
-  io->SetFileName(file);
+  const std::filesystem::path name = name_for_writing(file);
+  io->SetFileName(name);
   select_whole_image(*io);
-  if (!io->CanWriteFile(file.c_str())) throw OutputError("ITK writes no file with this ending");
+  if (!io->CanWriteFile(name.c_str())) throw OutputError("ITK writes no file with this ending");
   io->Write(samples.bytes.data());
+  std::error_code error;
+  if (name != file) std::filesystem::rename(name, file, error);
+  if (error) throw OutputError(error.message());
 } catch (const itk::ExceptionObject& error) {
   throw OutputError(describe(error));
 }

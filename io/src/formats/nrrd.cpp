@@ -1,12 +1,12 @@
-// NRRD through NrrdIO, ITK's library for it, with ITK's geometry. ITK's own reader rejects the
-// list of channels that pynrrd writes, an axis without a direction or a kind.
+// NRRD headers and text through NrrdIO, ITK's library, with ITK's geometry. ITK's own reader
+// rejects the list of channels that pynrrd writes, an axis without a direction or a kind.
 #include <NrrdIO.h>
 
 #include <algorithm>
 #include <map>
 #include <memory>
 
-#include "formats/formats.h"
+#include "formats/data_file.h"
 #include "formats/itk_session.h"
 #include "tileseg/errors.h"
 #include "vector3.h"
@@ -25,24 +25,16 @@ std::string last_error() {
   return text.substr(text.find(": ") == std::string::npos ? 0 : text.find(": ") + 2);
 }
 
-NrrdPointer load(const std::filesystem::path& file, Extent extent, int64_t byte_skip = 0) {
+NrrdPointer load(const std::filesystem::path& file, Extent extent) {
+  const ItkSession session;
   NrrdPointer nrrd(nrrdNew(), nrrdNuke);
   const std::unique_ptr<NrrdIoState, NrrdIoState* (*)(NrrdIoState*)> state(nrrdIoStateNew(),
                                                                            nrrdIoStateNix);
   if (!nrrd || !state) throw std::bad_alloc();
   state->skipData = extent == Extent::kHeader ? 1 : 0;
-  state->byteSkip = byte_skip;
   if (nrrdLoad(nrrd.get(), file.c_str(), state.get()) != 0)
     throw InputError("it cannot be read: " + last_error());
-  if (state->encoding == nrrdEncodingBzip2)
-    throw InputError("its data is packed with bzip2, which is not supported; save it with gzip");
   return nrrd;
-}
-
-/// pynrrd has written this field as a key and value, "byte skip:= -1", and obeys it.
-int64_t misplaced_byte_skip(const Nrrd& nrrd) {
-  const OwnedText value(nrrdKeyValueGet(&nrrd, "byte skip"), std::free);
-  return value && std::strtol(value.get(), nullptr, 10) == -1 ? -1 : 0;
 }
 
 SampleType sample_type(int type) {
@@ -103,11 +95,11 @@ Frame frame_of(const Nrrd& nrrd, std::vector<unsigned> axes) {
 }
 
 /// Decodes samples in which the channel changes after every `run` of them.
-void decode_channels(const char* samples, SampleType type, int64_t run, StoredImage& image) {
+void decode_channels(const char* samples, SampleCoding coding, int64_t run, StoredImage& image) {
   const int64_t voxels = voxel_count(image.layout.shape);
-  const int64_t size = sample_bytes(type);
+  const int64_t size = sample_bytes(coding.type);
   const int64_t count = run == 1 ? voxels : run;
-  const SampleCoding coding{.type = type, .step = run == 1 ? image.channels : 1};
+  coding.step = run == 1 ? image.channels : 1;
   for (int64_t channel = 0; channel < image.channels; ++channel) {
     for (int64_t first = 0; first < voxels; first += count) {
       decode_samples(samples + (first * image.channels + channel * run) * size, coding,
@@ -119,7 +111,7 @@ void decode_channels(const char* samples, SampleType type, int64_t run, StoredIm
 }  // namespace
 
 StoredImage read_nrrd(const std::filesystem::path& file, Extent extent) {
-  const ItkSession session;
+  const DataSection data = find_data(file, Format::kNrrd);
   const NrrdPointer header = load(file, Extent::kHeader);
   const std::vector<unsigned> axes = spatial_axes(*header);
   StoredImage image{.layout = {{1, 1, 1}, frame_of(*header, axes), {}}};
@@ -139,11 +131,13 @@ StoredImage read_nrrd(const std::filesystem::path& file, Extent extent) {
   const SampleType type = sample_type(header->type);
   image.buffer_bytes_per_value = 2 * sample_bytes(type);
   const int64_t bytes = image.value_count() * sample_bytes(type);
-  require_room_for_data(file, Format::kNrrd, bytes);
+  require_room_for_data(data, bytes);
   if (!image.allocate(extent)) return image;
-  verify_compressed_data(file, Format::kNrrd, bytes);
-  const NrrdPointer whole = load(file, extent, misplaced_byte_skip(*header));
-  decode_channels(static_cast<const char*>(whole->data), type, run, image);
+  if (data.encoding == Encoding::kText) {
+    decode_channels(static_cast<const char*>(load(file, extent)->data), {type}, run, image);
+  } else {
+    decode_channels(read_data(data, bytes).data(), {type, data.big_endian}, run, image);
+  }
   return image;
 }
 

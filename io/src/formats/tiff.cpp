@@ -2,10 +2,17 @@
 #include <tiffio.h>
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 #include <cstdio>
+#include <cstring>
+#include <fstream>
+#include <functional>
 #include <memory>
 
 #include "formats/formats.h"
+#include "formats/packed_samples.h"
+#include "formats/tiff_description.h"
 #include "tileseg/errors.h"
 
 namespace tileseg {
@@ -85,6 +92,51 @@ SampleType sample_type(const Page& page) {
                    std::to_string(page.sample_format) + " are not supported");
 }
 
+/// Decodes `values` from a row, starting at its sample `first`.
+using RowDecoder = std::function<void(const char* row, int64_t first, std::span<float> values)>;
+
+/// For every `step`-th sample. Throws InputError for a type that is not supported.
+RowDecoder row_decoder(const Page& page, int64_t step, bool swap_bytes) {
+  if (page.sample_format == SAMPLEFORMAT_UINT && page.bits < 16 && page.bits % 8 != 0) {
+    return [=](const char* row, int64_t first, std::span<float> values) {
+      for (int64_t i = 0; i < std::ssize(values); ++i)
+        values[i] = static_cast<float>(packed_sample(row, first + i * step, page.bits));
+    };
+  }
+  if (page.sample_format == SAMPLEFORMAT_IEEEFP && page.bits == 16) {
+    return [=](const char* row, int64_t first, std::span<float> values) {
+      for (int64_t i = 0; i < std::ssize(values); ++i) {
+        std::array<char, 2> bytes{};
+        std::memcpy(bytes.data(), row + (first + i * step) * 2, 2);
+        if (swap_bytes) std::ranges::reverse(bytes);
+        values[i] = static_cast<float>(std::bit_cast<_Float16>(bytes));
+      }
+    };
+  }
+  const SampleCoding coding{sample_type(page), swap_bytes, step};
+  return [=](const char* row, int64_t first, std::span<float> values) {
+    decode_samples(row + first * sample_bytes(coding.type), coding, values);
+  };
+}
+
+/// Whether the current page's strips are stored plainly, one after another and behind its
+/// directory.
+bool planes_can_follow(const Tiff& tiff, const Page& page) {
+  if (TIFFIsTiled(tiff.get()) != 0 || tiff.field<uint16_t>(TIFFTAG_COMPRESSION) != COMPRESSION_NONE)
+    return false;
+  const uint64_t start = TIFFGetStrileOffset(tiff.get(), 0);
+  if (start < TIFFCurrentDirOffset(tiff.get())) return false;
+  uint64_t bytes = 0;
+  for (uint32_t strip = 0; strip < TIFFNumberOfStrips(tiff.get()); ++strip) {
+    if (TIFFGetStrileOffset(tiff.get(), strip) != start + bytes) return false;
+    bytes += TIFFGetStrileByteCount(tiff.get(), strip);
+  }
+  const bool planar = tiff.field<uint16_t>(TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE;
+  const uint64_t expected =
+      TIFFScanlineSize64(tiff.get()) * page.height * (planar ? page.samples : 1);
+  return bytes == expected;
+}
+
 /// In mm, as ITK reads it from the resolution.
 Vector3 pixel_spacing(const Tiff& tiff) {
   uint16_t unit = RESUNIT_NONE;
@@ -109,8 +161,13 @@ std::vector<uint64_t> image_pages(const Tiff& tiff) {
   return pages;
 }
 
-/// Reads the current page into plane `z` of each channel. A strip is a tile as wide as the page.
-void read_page(const Tiff& tiff, int64_t z, StoredImage& image) {
+/// Fills a buffer with the strip or tile of this index, and returns how many bytes that has.
+using TileReader = std::function<int64_t(uint32_t index, Buffer<char>& tile)>;
+
+/// Reads a page like the current one into plane `z` of each channel. A strip is a tile as wide as
+/// the page.
+void read_page(const Tiff& tiff, const TileReader& read, bool swap_bytes, int64_t z,
+               StoredImage& image) {
   const Page page = current_page(tiff);
   if (tiff.field<uint16_t>(TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_YCBCR) {
     if (tiff.field<uint16_t>(TIFFTAG_COMPRESSION) != COMPRESSION_JPEG) {
@@ -123,32 +180,56 @@ void read_page(const Tiff& tiff, int64_t z, StoredImage& image) {
   const int64_t tile_width = tiled ? tiff.field<uint32_t>(TIFFTAG_TILEWIDTH) : page.width;
   const int64_t tile_height =
       tiff.field<uint32_t>(tiled ? TIFFTAG_TILELENGTH : TIFFTAG_ROWSPERSTRIP);
-  const SampleCoding coding{.type = sample_type(page), .step = planar ? 1 : page.samples};
-  const int64_t size = sample_bytes(coding.type);
-  const int64_t row_bytes = tile_width * coding.step * size;
+  const int64_t step = planar ? 1 : page.samples;
+  const RowDecoder decode = row_decoder(page, step, swap_bytes);
+  const int64_t row_bytes = (tile_width * step * page.bits + 7) / 8;
   Buffer<char> tile(tiled ? TIFFTileSize(tiff.get()) : TIFFStripSize(tiff.get()));
   tiff.require<InputError>(tile_width > 0 && tile_height > 0 && !tile.empty());
 
   uint32_t index = 0;
-  for (int64_t plane = 0; plane < page.samples; plane += coding.step) {
+  for (int64_t plane = 0; plane < page.samples; plane += step) {
     for (int64_t top = 0; top < page.height; top += tile_height) {
       for (int64_t left = 0; left < page.width; left += tile_width) {
         const int64_t rows = std::min(tile_height, page.height - top);
-        const auto read = tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip;
-        tiff.require<InputError>(read(tiff.get(), index++, tile.data(), tile.size()) >=
-                                 rows * row_bytes);
-        for (int64_t i = 0; i < rows * coding.step; ++i) {
-          const int64_t row = i / coding.step;
-          const int64_t sample = i % coding.step;
+        tiff.require<InputError>(read(index++, tile) >= rows * row_bytes);
+        for (int64_t i = 0; i < rows * step; ++i) {
+          const int64_t row = i / step;
+          const int64_t sample = i % step;
           const int64_t line =
               ((plane + sample) * image.layout.shape[0] + z) * page.height + top + row;
-          decode_samples(&tile[row * row_bytes + sample * size], coding,
-                         std::span(&image.voxels[line * page.width + left],
-                                   std::min(tile_width, page.width - left)));
+          decode(&tile[row * row_bytes], sample,
+                 std::span(&image.voxels[line * page.width + left],
+                           std::min(tile_width, page.width - left)));
         }
       }
     }
   }
+}
+
+void read_pages(const Tiff& tiff, const std::vector<uint64_t>& pages, StoredImage& image) {
+  const auto read = [&](uint32_t index, Buffer<char>& tile) {
+    const auto decode = TIFFIsTiled(tiff.get()) != 0 ? TIFFReadEncodedTile : TIFFReadEncodedStrip;
+    return decode(tiff.get(), index, tile.data(), tile.size());
+  };
+  for (int64_t z = 0; z < std::ssize(pages); ++z) {
+    tiff.require<InputError>(TIFFSetSubDirectory(tiff.get(), pages[z]) != 0);
+    read_page(tiff, read, /*swap_bytes=*/false, z, image);
+  }
+}
+
+/// libtiff knows only the first of these planes, so their bytes are read without it.
+void read_planes_behind_directory(const Tiff& tiff, const std::filesystem::path& file,
+                                  StoredImage& image) {
+  std::ifstream stream(file, std::ios::binary);
+  stream.seekg(static_cast<std::streamoff>(TIFFGetStrileOffset(tiff.get(), 0)));
+  const auto read = [&](uint32_t index, Buffer<char>& tile) -> int64_t {
+    const auto bytes = static_cast<int64_t>(TIFFGetStrileByteCount(tiff.get(), index));
+    if (bytes > tile.size() || !stream.read(tile.data(), bytes))
+      throw InputError("it is cut short: its description announces more planes than it holds");
+    return bytes;
+  };
+  for (int64_t z = 0; z < image.layout.shape[0]; ++z)
+    read_page(tiff, read, TIFFIsByteSwapped(tiff.get()) != 0, z, image);
 }
 
 }  // namespace
@@ -163,15 +244,21 @@ StoredImage read_tiff(const std::filesystem::path& file, Extent extent) {
     throw InputError("TIFF pages with a depth are not supported");
   const Vector3 spacing = pixel_spacing(tiff);
   const std::vector<uint64_t> pages = image_pages(tiff);
-  require_plain_tiff_stack(description, page.samples, std::ssize(pages));
+  tiff.require<InputError>(TIFFSetSubDirectory(tiff.get(), pages.front()) != 0);
+  const int64_t planes = pages.size() == 1 && planes_can_follow(tiff, page)
+                             ? planes_behind_one_directory(description, page.samples)
+                             : std::ssize(pages);
+  require_plain_tiff_stack(description, page.samples, planes);
+  row_decoder(page, 1, false);  // refuses the type before any memory is taken
 
-  StoredImage image{.layout = {{std::ssize(pages), page.height, page.width},
-                               {.dimensions = pages.size() > 1 ? 3 : 2, .spacing = spacing},
+  StoredImage image{.layout = {{planes, page.height, page.width},
+                               {.dimensions = planes > 1 ? 3 : 2, .spacing = spacing},
                                {}},
                     .channels = page.samples};
   image.channels_are_planes = tiff.field<uint16_t>(TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE;
   if ((page.samples == 2 || page.samples == 4) && page.bits <= 16) {
-    image.opaque_alpha = page.bits == 8 ? 255 : 65535;
+    const bool floats = page.sample_format == SAMPLEFORMAT_IEEEFP;
+    image.opaque_alpha = floats ? 1 : std::ldexp(1.0F, page.bits) - 1;
   }
   image.has_orientation = false;
   if (tiff.field<uint16_t>(TIFFTAG_COMPRESSION) == COMPRESSION_NONE) {
@@ -179,11 +266,12 @@ StoredImage read_tiff(const std::filesystem::path& file, Extent extent) {
                  image.value_count() * page.bits / 8);
   }
   // A page may be one strip, which is held both compressed and decoded.
-  image.buffer_bytes_per_value = 1 + page.bits / 4 / std::ssize(pages);
+  image.buffer_bytes_per_value = 1 + page.bits / 4 / planes;
   if (!image.allocate(extent)) return image;
-  for (int64_t z = 0; z < std::ssize(pages); ++z) {
-    tiff.require<InputError>(TIFFSetSubDirectory(tiff.get(), pages[z]) != 0);
-    read_page(tiff, z, image);
+  if (planes > std::ssize(pages)) {
+    read_planes_behind_directory(tiff, file, image);
+  } else {
+    read_pages(tiff, pages, image);
   }
   return image;
 }

@@ -1,6 +1,9 @@
 // ImageJ, OME and tifffile store channels, time points and further series as pages too, and say
 // so only in the description. Such pages must not pass for slices.
+#include "formats/tiff_description.h"
+
 #include <algorithm>
+#include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "formats/formats.h"
@@ -40,6 +43,39 @@ std::optional<std::vector<double>> page_axes(const std::string& text, int64_t sa
 }
 
 }  // namespace
+
+int64_t planes_behind_one_directory(const std::string& description, int64_t samples) {
+  if (!description.starts_with("ImageJ=") &&
+      description.find(R"("truncated": true)") == std::string::npos) {
+    return 1;
+  }
+  constexpr double kMostPlanes = 1e12;  // more than any image may have, and safe to convert
+  const std::vector<double> axes = page_axes(description, samples).value_or(std::vector<double>());
+  return axes.empty() ? 1 : std::llround(std::clamp(std::ranges::max(axes), 1.0, kMostPlanes));
+}
+
+Spacing read_tiff_spacing(const std::filesystem::path& file) {
+  const auto refusal = [&](const std::string& problem) {
+    return InputError(file.string() + R"( must be like {"spacing": [z, y, x]}, but )" + problem);
+  };
+  constexpr uintmax_t kMostBytes = 1U << 20U;
+  std::error_code error;
+  const uintmax_t size = std::filesystem::file_size(file, error);
+  if (error) throw refusal("it cannot be read: " + error.message());
+  if (size > kMostBytes) throw refusal("it has more than 1 MiB");
+  // Nothing of the document is copied, since a copy recurses as deep as the values are nested.
+  const auto json = nlohmann::json::parse(std::ifstream(file), nullptr, /*allow_exceptions=*/false);
+  if (json.is_discarded()) throw refusal("it is not valid JSON");
+  const auto entry = json.find("spacing");
+  const auto is_length = [](const nlohmann::json& value) {
+    return value.is_number() && value.get<double>() > 0;
+  };
+  if (entry == json.end() || !entry->is_array() || entry->size() != 3 ||
+      !std::ranges::all_of(*entry, is_length)) {
+    throw refusal("it has no spacing of three positive numbers");
+  }
+  return entry->get<Spacing>();
+}
 
 void require_plain_tiff_stack(const std::string& description, int64_t samples, int64_t pages) {
   const auto axes = page_axes(description, samples);

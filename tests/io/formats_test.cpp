@@ -416,12 +416,30 @@ TEST_F(Formats, ANameIsNeverTakenForAPatternOrAList) {
 }
 
 TEST_F(Formats, MetaImageHasFewDimensions) {
-  for (const std::string line : {"NDims = 5000", "NDims: 5000", "NDims = 3\nNDims = -1"}) {
+  for (const std::string line :
+       {"NDims = 5000", "NDims: 5000", "NDims = 3e3", "NDims\n= 5000", "NDims = 3\nNDims = -1"}) {
     EXPECT_THAT(
         refusal_of(put("a.mha", line + "\nTransformMatrix = 1 0 0\nDimSize = 1 1 1\n"
                                        "ElementType = MET_UCHAR\nElementDataFile = LOCAL\na")),
         HasSubstr("dimensions"));
   }
+}
+
+TEST_F(Formats, OnlyFreeTextInAHeaderMayBeLong) {
+  const std::string text(2000, 'x');
+  const std::string fields = "type: uint8\ndimension: 2\nsizes: 2 1\nencoding: raw\n";
+  for (const std::string start : {"# ", "content: ", "notes:="}) {
+    EXPECT_EQ(read_image(put("a.nrrd", nrrd((fields + start).append(text), "ab"))).voxels.size(),
+              2);
+  }
+  for (const std::string start : {"kinds: ", "data file: ", ""}) {
+    EXPECT_THAT(refusal_of(put("a.nrrd", nrrd((fields + start).append(text), "ab"))),
+                HasSubstr("at most 600"));
+  }
+  EXPECT_THAT(refusal_of(put("a.nhdr", nrrd(fields + "data file: LIST\n" + text, ""))),
+              HasSubstr("its data file"));
+  EXPECT_THAT(refusal_of(put("a.mha", meta_of_slices("LOCAL\nabcdef", "Name = " + text + "\n"))),
+              HasSubstr("at most 254"));
 }
 
 TEST_F(Formats, TiffSamplesMayBePackedOrHalfFloats) {

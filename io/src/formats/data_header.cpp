@@ -27,12 +27,23 @@ bool is_true(const std::string& text) { return text.find_first_of("Tt1") == 0; }
 
 bool is_list(const std::string& name) { return name.starts_with("LIST"); }
 
+void require_short(const std::string& what, size_t length, size_t longest) {
+  if (length <= longest) return;
+  throw InputError(what + " in its header has " + std::to_string(length) + " bytes, but at most " +
+                   std::to_string(longest) + " can be read; shorten it");
+}
+
 /// Names are in lower case and without spaces. Leaves `stream` where data or a list of files
 /// starts.
 Fields read_nrrd_fields(std::istream& stream) {
   Fields fields;
   for (std::string line; std::getline(stream, line) && !trimmed(line).empty();) {
+    // NrrdIO copies a field that it cannot parse into a message of a fixed size.
+    constexpr size_t kLongestField = 600;
     const size_t separator = line.find(':');
+    const bool is_free_text =
+        line.starts_with('#') || line.starts_with("content: ") || line.find(":=") < line.find(": ");
+    if (!is_free_text) require_short("a line", line.size(), kLongestField);
     if (separator == std::string::npos) continue;
     std::string name = lower_case(line.substr(0, separator));
     std::erase(name, ' ');
@@ -47,17 +58,27 @@ Fields read_nrrd_fields(std::istream& stream) {
   return fields;
 }
 
+/// MetaIO keeps some texts, and a number for each dimension, in arrays of a fixed size.
+void require_to_fit_meta_io(const std::string& name, const std::string& value) {
+  if (name == "NDims") {
+    if (value.find_first_not_of("-0123456789") != std::string::npos)
+      throw InputError("its NDims must be a whole number of dimensions");
+    require_image_axes(number_in(value));
+  }
+  for (const char* text : {"AcquisitionDate", "Comment", "Name", "ObjectSubType", "ObjectType"}) {
+    if (name == text) require_short("the " + name, value.size(), kLongestName - 1);
+  }
+}
+
 /// Leaves `stream` where data or a list of files starts.
 Fields read_meta_fields(std::istream& stream) {
   Fields fields;
   for (std::string line; !fields.contains("ElementDataFile") && std::getline(stream, line);) {
-    const size_t separator = line.find_first_of("=:");
-    if (separator == std::string::npos) continue;
+    const size_t separator = std::min(line.find_first_of("=:"), line.size());
     const std::string name = trimmed(line.substr(0, separator));
     const size_t start = std::min(line.find_first_not_of("=: \t", separator), line.size());
     fields[name] = trimmed(line.substr(start));
-    // MetaIO reads so many numbers into arrays of a fixed size.
-    if (name == "NDims") require_image_axes(number_in(fields[name]));
+    require_to_fit_meta_io(name, fields[name]);
   }
   return fields;
 }
@@ -158,7 +179,9 @@ Encoding nrrd_encoding(const std::string& name) {
 /// NrrdIO checks that the number of files fits the sizes.
 DataSection find_nrrd_data(const fs::path& header) {
   std::ifstream stream(header, std::ios::binary);
-  Fields fields = read_nrrd_fields(stream);
+  if (std::string magic(4, '\0'); !stream.read(magic.data(), 4) || magic != "NRRD")
+    throw InputError("it does not start with NRRD, so it is of another format or damaged");
+  Fields fields = read_nrrd_fields(stream.seekg(0));
   stream.clear();
   DataSection data{.files = {header},
                    .encoding = nrrd_encoding(lower_case(fields["encoding"])),

@@ -112,6 +112,7 @@ void decode_channels(const char* samples, SampleCoding coding, int64_t run, Stor
 
 StoredImage read_nrrd(const std::filesystem::path& file, Extent extent) {
   const DataSection data = find_data(file, Format::kNrrd);
+  require_room_for_data(data, 0);  // NrrdIO opens the files too, and cannot report a long name
   const NrrdPointer header = load(file, Extent::kHeader);
   const std::vector<unsigned> axes = spatial_axes(*header);
   StoredImage image{.layout = {{1, 1, 1}, frame_of(*header, axes), {}}};

@@ -98,16 +98,15 @@ Findings models_below(const ModelFiles& files, const fs::path& top) {
 std::vector<std::string> default_folds(const fs::path& folder, const std::string& checkpoint,
                                        const std::vector<std::string>& existing,
                                        const std::vector<std::string>& trained) {
-  std::vector<std::string> folds;
-  for (const std::string fold : {"0", "1", "2", "3", "4"}) {
-    if (std::ranges::count(existing, fold) == 0) continue;
-    if (std::ranges::count(trained, fold) == 0) {
-      throw ModelError((folder / ("fold_" + fold)).string() + " has no " + checkpoint +
-                       ", so its training has not finished or the file was not copied; to predict "
-                       "without it, name the folds with -f. Those that have the file: " +
-                       join(trained, " "));
-    }
-    folds.push_back(fold);
+  std::vector<std::string> folds{"0", "1", "2", "3", "4"};
+  std::erase_if(folds, [&](const auto& fold) { return std::ranges::count(existing, fold) == 0; });
+  const auto unfinished = std::ranges::find_if(
+      folds, [&](const auto& fold) { return std::ranges::count(trained, fold) == 0; });
+  if (unfinished != folds.end()) {
+    throw ModelError((folder / ("fold_" + *unfinished)).string() + " has no " + checkpoint +
+                     ", so its training has not finished or the file was not copied; to predict "
+                     "without it, name the folds with -f. Those that have the file: " +
+                     join(trained, " "));
   }
   if (!folds.empty()) return folds;
   if (trained.back() == "all" || existing.size() == 1) return {trained.back()};

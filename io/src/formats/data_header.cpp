@@ -125,7 +125,9 @@ std::string fill_in(const std::string& pattern, int64_t number) {
   std::string name;
   int conversions = 0;
   for (size_t at = 0; at < pattern.size(); ++at) {
-    if (pattern[at] != '%' || pattern[++at] == '%') {
+    const bool follows_percent = pattern[at] == '%';
+    if (follows_percent) ++at;
+    if (!follows_percent || pattern[at] == '%') {
       name += pattern[at];
       continue;
     }

@@ -112,8 +112,10 @@ void add_file_options(CLI::App& app, PredictCommand& command) {
                  "For a cascade: the results of its previous stage")
       ->type_name("PATH");
   app.add_option("--reorient", batch.reorient,
-                 "Turn scans to the training data's axes, such as LPS")
+                 "The training files' axes: such as RAS, one of the files, or none")
       ->type_name("CODE");
+  app.add_flag("--any_modality", batch.any_modality,
+               "Run DICOM of another modality than the model's");
   app.add_flag("--continue_prediction", batch.continue_prediction,
                "Skip cases whose results exist");
   auto* parts =
@@ -236,7 +238,8 @@ Command parse_command(std::vector<std::string> arguments) {
       "Exit status: 0; 1 if any case failed; 2 for a wrong call or an unusable model.");
 
   InspectCommand inspect;
-  CLI::App& inspect_app = *app.add_subcommand("inspect", "Describe a model folder or a plans.json");
+  CLI::App& inspect_app =
+      *app.add_subcommand("inspect", "Describe a model, a plans.json or a scan");
   inspect_app.add_option("PATH", inspect.path, "The folder or file")->required()->type_name("");
   add_checkpoint_options(inspect_app, inspect.load);
 

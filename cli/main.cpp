@@ -6,7 +6,7 @@
 #include "exit_status.h"
 #include "predict_command.h"
 #include "tileseg/doctor.h"
-#include "tileseg/inspect.h"
+#include "tileseg/model_input.h"
 
 namespace tileseg::cli {
 namespace {
@@ -53,7 +53,7 @@ int run(const DoctorCommand&) {
 }
 
 int run(const InspectCommand& command) {
-  const Inspection inspection = inspect(command.path, command.load);
+  const Inspection inspection = inspect_model_or_scan(command.path, command.load);
   for (const InspectionSection& section : inspection.sections) {
     std::cout << section.title << '\n';
     for (const auto& [label, value] : section.facts) {

@@ -106,22 +106,34 @@ void print_models(const ModelSet& models) {
   }
 }
 
+void print_passed_over(const std::vector<fs::path>& entries) {
+  constexpr size_t kMostNamed = 5;
+  if (entries.empty()) return;
+  std::cout << "Passed over, as no part of a case:";
+  for (const fs::path& entry : std::span(entries).first(std::min(kMostNamed, entries.size())))
+    std::cout << (&entry == entries.data() ? " " : ", ") << entry.filename().string();
+  if (entries.size() > kMostNamed) std::cout << " and " << entries.size() - kMostNamed << " more";
+  std::cout << '\n' << std::flush;
+}
+
 /// Returns the exit status.
 int print_plan(const BatchPlan& plan) {
+  print_passed_over(plan.passed_over);
   int status = 0;
   int64_t tiles = 0;
   int64_t passes = 0;
   for (const CasePlan& each : plan.cases) {
     const bool too_large = each.peak_bytes > plan.memory_limit;
     if (too_large || !each.error.empty()) status = kSomethingFailed;
+    for (const std::string& warning : each.warnings) std::cerr << "warning: " << warning << '\n';
     if (!each.error.empty()) {
       std::cerr << "error: " << each.error << '\n';
     } else if (each.skipped) {
       std::cout << each.name << ": skipped, already there\n";
     } else {
-      std::cout << each.name << ": at most " << each.tiles << " tiles, " << each.passes
-                << " passes, " << gigabytes(each.peak_bytes)
-                << (too_large ? ", which is over the limit\n" : "\n");
+      std::cout << each.name << (each.turned_to.empty() ? "" : ", turned to " + each.turned_to)
+                << ": at most " << each.tiles << " tiles, " << each.passes << " passes, "
+                << gigabytes(each.peak_bytes) << (too_large ? ", which is over the limit\n" : "\n");
     }
     tiles += each.tiles;
     passes += each.passes;
@@ -132,8 +144,14 @@ int print_plan(const BatchPlan& plan) {
   return status;
 }
 
+/// What a run has said beside its cases' results.
+struct Remarks {
+  size_t warnings = 0;
+  size_t passed_over = 0;
+};
+
 /// Returns the exit status.
-int print_summary(const std::vector<CaseResult>& results) {
+int print_summary(const std::vector<CaseResult>& results, Remarks remarks) {
   using Status = CaseResult::Status;
   const auto count = [&](Status status) {
     return std::ranges::count(results, status, &CaseResult::status);
@@ -148,6 +166,13 @@ int print_summary(const std::vector<CaseResult>& results) {
             << count(Status::kFailed) << " failed";
   if (count(Status::kStopped) > 0)
     std::cout << ", " << count(Status::kStopped) << " stopped; --continue_prediction does the rest";
+  for (const CaseResult& result : results) {
+    remarks.warnings += result.status == Status::kStopped ? 0 : result.warnings.size();
+    remarks.passed_over += result.passed_over.size();
+  }
+  if (remarks.warnings > 0)
+    std::cout << "; " << remarks.warnings << (remarks.warnings == 1 ? " warning" : " warnings");
+  if (remarks.passed_over > 0) std::cout << "; " << remarks.passed_over << " passed over";
   std::cout << '\n' << std::flush;
   return count(Status::kFailed) > 0 ? kSomethingFailed : 0;
 }
@@ -159,8 +184,11 @@ int run_predict(const PredictCommand& command) {
   const std::vector<Device> devices = set_up_devices(command);
   ModelSet models(load_members(command), command.predictor, devices);
   print_models(models);
-  if (command.batch.save_uncertainty && models.fold_count() == 1)
+  Remarks remarks{.warnings = models.warnings().size()};
+  if (command.batch.save_uncertainty && models.fold_count() == 1) {
     std::cerr << "warning: one fold cannot disagree with itself, so only entropy is written\n";
+    ++remarks.warnings;
+  }
   if (command.dry_run) return print_plan(plan_batch(models, command.batch));
 
   ProgressPrinter printer(command.show_progress, command.verbose);
@@ -170,6 +198,10 @@ int run_predict(const PredictCommand& command) {
     stop_gently_on(SIGTERM);
     announce(cases);
   };
+  callbacks.on_passed_over = [&remarks](const std::vector<fs::path>& entries) {
+    print_passed_over(entries);
+    remarks.passed_over = entries.size();
+  };
   callbacks.should_stop = [] { return stop_signal != 0; };
   std::vector<CaseResult> results;
   callbacks.on_result = [&results, print = callbacks.on_result](const CaseResult& result) {
@@ -178,11 +210,11 @@ int run_predict(const PredictCommand& command) {
   try {
     results = predict_batch(models, command.batch, callbacks);
   } catch (const OutputError&) {
-    if (!results.empty()) print_summary(results);  // only the report failed
+    if (!results.empty()) print_summary(results, remarks);  // only the report failed
     throw;
   }
   printer.erase_bar();
-  const int status = print_summary(results);
+  const int status = print_summary(results, remarks);
   if (stop_signal != 0) std::raise(stop_signal);  // so that a calling script stops too
   return status;
 }

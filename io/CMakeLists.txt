@@ -9,14 +9,22 @@ find_package(ZLIB REQUIRED)
 
 add_library(tileseg_io STATIC
   src/cases.cpp
+  src/channel_names.cpp
   src/csv_text.cpp
   src/input_folder.cpp
+  src/inspect_scan.cpp
   src/manifest.cpp
   src/orientation.cpp
   src/plausibility.cpp
   src/scan.cpp
+  src/scan_planner.cpp
   src/scan_view.cpp
-  src/staged_files.cpp)
+  src/staged_files.cpp
+  src/training_orientation.cpp
+  src/validation_masks.cpp)
+# It reads a zipped model with the models' own ZipArchive.
+set_source_files_properties(src/validation_masks.cpp PROPERTIES
+  INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/models/src)
 add_subdirectory(src/formats)
 add_subdirectory(src/formats/dicom)
 add_library(tileseg::io ALIAS tileseg_io)

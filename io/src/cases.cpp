@@ -4,6 +4,7 @@
 #include <climits>
 #include <set>
 
+#include "channel_names.h"
 #include "formats/formats.h"
 #include "input_folder.h"
 #include "manifest.h"
@@ -18,10 +19,8 @@ namespace fs = std::filesystem;
 
 /// One scan's output with an ending like `.nii.zg` is more likely a slip than a new folder.
 void refuse_mistyped_ending(const BatchOptions& options) {
-  const std::string ending = options.output.extension();
-  if (ending.size() > 1 && std::isalpha(static_cast<unsigned char>(ending[1])) != 0 &&
-      !is_folder(options.input) && !is_manifest(options.input) && !is_folder(options.output) &&
-      !writes_single_file(options)) {
+  if (!word_ending(options.output).empty() && !is_folder(options.input) &&
+      !is_manifest(options.input) && !is_folder(options.output) && !writes_single_file(options)) {
     throw OptionError(options.output.string() + ": its ending is none of " + known_endings() +
                       "; for a folder, end the name with /");
   }
@@ -68,6 +67,10 @@ void refuse_shared_names(std::vector<Case>& cases) {
 bool continues_in_place(const BatchOptions& options) {
   std::error_code unreadable;
   return options.continue_prediction && fs::equivalent(options.input, options.output, unreadable);
+}
+
+bool reads_folder(const BatchOptions& options) {
+  return options.cases.empty() && options.further_channels.empty() && is_folder(options.input);
 }
 
 std::vector<Case> listed_cases(const std::vector<ListedCase>& listed) {
@@ -178,15 +181,21 @@ std::vector<Case> find_inputs(const Dataset& dataset, const BatchOptions& option
     throw OptionError("the model's file ending '" + dataset.file_ending + "' is none of " +
                       known_endings());
   }
-  if (!options.cases.empty()) return listed_cases(options.cases);
-  if (options.further_channels.empty() && is_folder(input))
-    return cases_in_folder(input, dataset, continues_in_place(options));
-  if (options.further_channels.empty() && is_manifest(input)) {
-    std::vector<Case> cases = read_manifest(input, dataset.channel_names);
+  if (reads_folder(options)) return cases_in_folder(input, dataset, continues_in_place(options));
+  std::vector<Case> cases;
+  if (!options.cases.empty()) {
+    cases = listed_cases(options.cases);
+  } else if (options.further_channels.empty() && is_manifest(input)) {
+    cases = read_manifest(input, dataset.channel_names);
     refuse_shared_names(cases);
-    return cases;
+  } else {
+    cases = {single_case(options, dataset.channel_names.size())};
   }
-  return {single_case(options, dataset.channel_names.size())};
+  for (Case& each : cases) {
+    if (each.problem.empty())
+      each.problem = channel_order_problem(each.inputs, dataset.channel_names);
+  }
+  return cases;
 }
 
 std::vector<ListedCase> list_cases(const ModelFolder& model, const fs::path& input) {
@@ -199,8 +208,8 @@ std::vector<ListedCase> list_cases(const ModelFolder& model, const fs::path& inp
 }
 
 std::vector<Case> find_cases(const ModelFolder& model, const BatchOptions& options,
-                             const std::vector<ExtraOutput>& extras) {
-  check_reorient(model.reader, options.reorient);
+                             const std::vector<ExtraOutput>& extras,
+                             std::vector<fs::path>* passed_over) {
   Dataset dataset = parse_dataset_json(model.dataset_json);
   dataset.file_ending = model.file_ending;
   std::vector<Case> cases = find_inputs(dataset, options);
@@ -227,6 +236,8 @@ std::vector<Case> find_cases(const ModelFolder& model, const BatchOptions& optio
   }
   if (!options.cases.empty()) refuse_shared_outputs(cases);
   protect_files(cases, options);
+  if (passed_over != nullptr && reads_folder(options))
+    *passed_over = passed_over_in(options.input, cases, options.output);
   std::vector<Case> part;
   for (size_t i = options.part; i < cases.size(); i += options.parts) part.push_back(cases[i]);
   for (Case& each : part) {

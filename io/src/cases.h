@@ -37,8 +37,10 @@ bool writes_single_file(const BatchOptions& options);
 std::vector<Case> find_inputs(const Dataset& dataset, const BatchOptions& options);
 
 /// This part's cases, in order of their names. Throws InputError if there is none in any part,
-/// and OptionError if the options do not fit the model or the input.
+/// and OptionError if the options do not fit the model or the input. `passed_over` gets what an
+/// input folder holds beside the cases of all parts.
 std::vector<Case> find_cases(const ModelFolder& model, const BatchOptions& options,
-                             const std::vector<ExtraOutput>& extras = {});
+                             const std::vector<ExtraOutput>& extras = {},
+                             std::vector<std::filesystem::path>* passed_over = nullptr);
 
 }  // namespace tileseg

@@ -8,6 +8,7 @@
 #include "formats/formats.h"
 #include "input_text.h"
 #include "paths.h"
+#include "scan_view.h"
 
 namespace tileseg {
 namespace {
@@ -16,15 +17,6 @@ namespace fs = std::filesystem;
 
 constexpr size_t kSuffixLength = 5;  // "_0000"
 
-std::optional<int> channel_number(const std::string& stem) {
-  const size_t underscore = stem.find_last_not_of("0123456789");
-  if (stem.size() <= kSuffixLength || underscore != stem.size() - kSuffixLength ||
-      stem[underscore] != '_') {
-    return std::nullopt;
-  }
-  return std::stoi(stem.substr(underscore + 1));
-}
-
 /// An image file or the folder of a DICOM series.
 struct Entry {
   fs::path path;
@@ -32,13 +24,29 @@ struct Entry {
   std::string ending;  ///< Empty for DICOM.
 };
 
-std::string stem_of(const fs::path& input) {
-  if (is_folder(input)) {
-    const fs::path whole = fs::absolute(input).lexically_normal();
-    return (whole.has_filename() ? whole : whole.parent_path()).filename();
+/// A link that leads nowhere, as to a disk that is not mounted, and may stand for a series' folder.
+bool is_lost_folder(const fs::path& file) { return word_ending(file).empty() && !is_present(file); }
+
+/// The sub-folders that hold DICOM, or may. The folder itself is a series if it has images, unless
+/// those only go with the sub-folders' series.
+std::vector<Entry> list_series(const fs::path& folder, const FolderEntries& entries) {
+  std::vector<Entry> series;
+  for (const fs::path& below : entries.folders) {
+    if (holds_dicom(below)) series.push_back({below, stem_of(below), {}});
   }
-  if (const auto name = parse_image_name(input)) return name->stem;
-  return has_dicom_ending(input) ? input.stem() : input.filename();
+  if (std::ranges::any_of(entries.files, is_dicom_image) &&
+      (series.empty() || !are_only_side_images(entries.files))) {
+    series.push_back({folder, stem_of(folder), {}});
+    return series;
+  }
+  for (const fs::path& file : entries.files) {
+    const auto name = parse_image_name(file);
+    // Half a pair is a case too, so that it fails and does not vanish.
+    const bool lone_half = name && name->ending.starts_with(".img") && !is_dicom_image(file) &&
+                           is_file(file) && !is_file(files_read_for(file).front());
+    if (is_lost_folder(file) || lone_half) series.push_back({file, stem_of(file), {}});
+  }
+  return series;
 }
 
 /// The DICOM series, and the files of the model's kind: pictures for a model of pictures, else the
@@ -53,11 +61,7 @@ std::vector<Entry> list_images(const fs::path& folder, bool wants_pictures) {
     (is_picture(name->format) == wants_pictures ? images : other_kind)
         .push_back({file, name->stem, name->ending});
   }
-  if (std::ranges::any_of(entries.files, is_dicom_image))
-    images.push_back({folder, stem_of(folder), {}});
-  for (const fs::path& below : entries.folders) {
-    if (holds_dicom(below)) images.push_back({below, stem_of(below), {}});
-  }
+  std::ranges::move(list_series(folder, entries), std::back_inserter(images));
   return images.empty() ? other_kind : images;
 }
 
@@ -136,6 +140,24 @@ std::string channel_suffix(size_t channel) {
   return "_" + std::string(4 - std::min<size_t>(4, digits.size()), '0') + digits;
 }
 
+std::optional<int> channel_number(const std::string& stem) {
+  const size_t underscore = stem.find_last_not_of("0123456789");
+  if (stem.size() <= kSuffixLength || underscore != stem.size() - kSuffixLength ||
+      stem[underscore] != '_') {
+    return std::nullopt;
+  }
+  return std::stoi(stem.substr(underscore + 1));
+}
+
+std::string stem_of(const fs::path& input) {
+  if (is_folder(input)) {
+    const fs::path whole = fs::absolute(input).lexically_normal();
+    return (whole.has_filename() ? whole : whole.parent_path()).filename();
+  }
+  if (const auto name = parse_image_name(input)) return name->stem;
+  return has_dicom_ending(input) ? input.stem() : input.filename();
+}
+
 std::string case_name(const fs::path& input) {
   const std::string stem = stem_of(input);
   return stem.substr(0, stem.size() - (channel_number(stem) == 0 ? kSuffixLength : 0));
@@ -153,6 +175,34 @@ std::vector<Case> cases_in_folder(const fs::path& folder, const Dataset& dataset
                      dataset.file_ending + " or a DICOM series");
   }
   return group_into_cases(images, dataset.channel_names.size());
+}
+
+std::vector<fs::path> passed_over_in(const fs::path& folder, const std::vector<Case>& cases,
+                                     const fs::path& output) {
+  std::set<fs::path> used;
+  const auto use = [&](const std::vector<fs::path>& files) {
+    for (const fs::path& file : files) used.insert(real_path(file));
+  };
+  for (const Case& each : cases) {
+    use(files_written_for(each.output));
+    for (const fs::path& input : each.inputs) {
+      use(files_read_for(input));
+      if (is_tiff(input)) use({spacing_file(input, /*has_channel_number=*/true)});
+    }
+  }
+  // Among results, the files of an earlier run cannot be told from strays.
+  const std::string results = real_path(output);
+  if (real_path(folder) == results) return {};
+  const bool is_series = used.contains(real_path(folder));
+  FolderEntries entries = list_folder(folder);
+  std::vector<fs::path> unused = std::move(entries.files);
+  if (is_series) std::erase_if(unused, is_dicom_image);
+  std::ranges::copy(entries.folders, std::back_inserter(unused));
+  std::erase_if(unused, [&](const fs::path& entry) {
+    const fs::path real = real_path(entry);
+    return used.contains(real) || results.starts_with(real.string());
+  });
+  return unused;
 }
 
 }  // namespace tileseg

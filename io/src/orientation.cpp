@@ -129,7 +129,7 @@ AxisMap map_from_ras(const std::string& code) {
   if (!valid || !std::ranges::is_permutation(map.source, AxisMap().source)) {
     throw OptionError("'" + code +
                       "' is no orientation for --reorient: give three letters, one each of R or L, "
-                      "A or P, and S or I, such as LPS");
+                      "A or P, and S or I, such as LPS; or a training file; or none");
   }
   return map;
 }
@@ -140,6 +140,11 @@ std::string orientation_code(const AxisMap& to_ras) {
     code[to_ras.source[world]] = (to_ras.reversed[world] ? "LPI" : "RAS")[world];
   }
   return code;
+}
+
+std::string plane_name(const std::string& code) {
+  if (code.ends_with('S') || code.ends_with('I')) return "axial";
+  return code.ends_with('A') || code.ends_with('P') ? "coronal" : "sagittal";
 }
 
 }  // namespace tileseg

@@ -37,6 +37,9 @@ AxisMap map_from_ras(const std::string& code);
 /// Where each axis points before `to_ras`, such as "LPS".
 std::string orientation_code(const AxisMap& to_ras);
 
+/// "axial", "coronal" or "sagittal": the planes across the last axis of a code in capitals.
+std::string plane_name(const std::string& code);
+
 template <class T>
 Buffer<T> AxisMap::apply(const Buffer<T>& voxels, const Shape& shape) const {
   if (*this == AxisMap()) return voxels;

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <algorithm>
+#include <cctype>
 #include <filesystem>
 #include <vector>
 
+#include "input_text.h"
 #include "tileseg/errors.h"
 
 namespace tileseg {
@@ -22,6 +24,13 @@ inline bool is_file(const std::filesystem::path& path) {
 inline bool is_folder(const std::filesystem::path& path) {
   std::error_code unreadable;
   return std::filesystem::is_directory(path, unreadable);
+}
+
+/// In lower case. Empty unless it starts with a letter, as the last part of a UID does not.
+inline std::string word_ending(const std::filesystem::path& path) {
+  const std::string ending = lower_case(path.extension());
+  return ending.size() > 1 && std::isalpha(static_cast<unsigned char>(ending[1])) != 0 ? ending
+                                                                                       : "";
 }
 
 /// The same for every path that leads to one file or folder, whether it exists yet or not.

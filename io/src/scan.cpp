@@ -49,17 +49,10 @@ void require_same_grid(const fs::path& file, const View& view, const fs::path& f
   }
 }
 
-std::vector<View> read_views(const std::vector<fs::path>& files, ImageReader reader,
-                             const std::string& reorient, Extent extent) {
-  check_reorient(reader, reorient);
-  if (files.empty()) throw InputError("a scan needs at least one file");
-  std::vector<View> views;
-  for (const fs::path& file : files) {
-    views.push_back(read_view(file, reader, reorient, extent));
-    require_same_grid(file, views.back(), files.front(), views.front().geometry);
-  }
+void line_up(std::vector<View>& views, const std::vector<fs::path>& files) {
+  for (size_t i = 0; i < views.size(); ++i)
+    require_same_grid(files[i], views[i], files.front(), views.front().geometry);
   add_stack_spacing(views.front(), files.front());
-  return views;
 }
 
 void drop_opaque_alpha(StoredImage& image, const fs::path& file) {
@@ -110,6 +103,7 @@ Scan stack_views(std::vector<View> views, const std::vector<fs::path>& files, in
     for (const std::string& warning : views[i].image.warnings) {
       scan.warnings.push_back(files[i].string() + ": " + warning);
     }
+    std::ranges::copy(views[i].image.passed_over, std::back_inserter(scan.passed_over));
   }
 
   const ScanGeometry& geometry = views.front().geometry;
@@ -138,13 +132,39 @@ StoredImage stored_image(const PlacedVolume& volume) {
 
 }  // namespace
 
+std::vector<View> read_views(const std::vector<fs::path>& files, ImageReader reader,
+                             const std::string& reorient, Extent extent) {
+  check_reorient(reader, reorient);
+  if (files.empty()) throw InputError("a scan needs at least one file");
+  std::vector<View> views;
+  views.reserve(files.size());
+  for (const fs::path& file : files) views.push_back(read_view(file, reader, reorient, extent));
+  return views;
+}
+
+ScanHeader header_of(std::vector<View> views, const std::vector<fs::path>& files,
+                     std::optional<int64_t> channels) {
+  line_up(views, files);
+  if (channels) require_channels(views, files.front(), *channels);
+  const View& first = views.front();
+  // Stacking files and reorienting both copy the values.
+  const bool copies = files.size() > 1 || first.geometry.to_reader != AxisMap();
+  int64_t buffer = copies ? sizeof(float) : 0;
+  for (const View& view : views) buffer = std::max(buffer, view.image.buffer_bytes_per_value);
+  return {first.shape(), first.geometry.spacing, buffer};
+}
+
+Scan scan_of(std::vector<View> views, const std::vector<fs::path>& files, int64_t channels) {
+  line_up(views, files);
+  require_channels(views, files.front(), channels);
+  return stack_views(std::move(views), files, channels);
+}
+
 Scan read_scan(const std::vector<fs::path>& files, ImageReader reader, int64_t channels,
                const std::string& reorient) {
   // A case that does not fit the model is refused before its voxels take time and memory.
   read_scan_header(files, reader, reorient, channels);
-  std::vector<View> views = read_views(files, reader, reorient, Extent::kWhole);
-  require_channels(views, files.front(), channels);
-  return stack_views(std::move(views), files, channels);
+  return scan_of(read_views(files, reader, reorient, Extent::kWhole), files, channels);
 }
 
 Scan make_scan(const std::vector<PlacedVolume>& channels, ImageReader reader,
@@ -171,14 +191,7 @@ LabelMap to_stored_axes(const LabelMap& labels, const ScanGeometry& geometry) {
 
 ScanHeader read_scan_header(const std::vector<fs::path>& files, ImageReader reader,
                             const std::string& reorient, std::optional<int64_t> channels) {
-  const std::vector<View> views = read_views(files, reader, reorient, Extent::kHeader);
-  if (channels) require_channels(views, files.front(), *channels);
-  const View& first = views.front();
-  // Stacking files and reorienting both copy the values.
-  const bool copies = files.size() > 1 || first.geometry.to_reader != AxisMap();
-  int64_t buffer = copies ? sizeof(float) : 0;
-  for (const View& view : views) buffer = std::max(buffer, view.image.buffer_bytes_per_value);
-  return {first.shape(), first.geometry.spacing, buffer};
+  return header_of(read_views(files, reader, reorient, Extent::kHeader), files, channels);
 }
 
 LabelMap read_labels(const fs::path& file, const Scan& scan) {

@@ -17,6 +17,8 @@ struct ScanGeometry {
   std::string reorient;                ///< The caller's code, if the scan was turned to it.
 
   Frame reoriented_frame() const { return to_reader.apply(frame, stored.shape); }
+  /// From the axes that nnU-Net's reader would give to those of the image.
+  AxisMap extra_turn() const { return reorient.empty() ? AxisMap() : to_reader; }
 };
 
 struct ScanHeader {

@@ -16,9 +16,8 @@ namespace fs = std::filesystem;
 /// nnU-Net's stand-in for the distance between the planes of a 2D image.
 constexpr double kPlaneDistance = 999;
 
-bool reorients(ImageReader reader) {
-  return reader == ImageReader::kSimpleItkWithReorient ||
-         reader == ImageReader::kNibabelWithReorient;
+bool uses_nibabel(ImageReader reader) {
+  return reader == ImageReader::kNibabel || reader == ImageReader::kNibabelWithReorient;
 }
 
 Spacing array_spacing(const Vector3& spacing, int dimensions) {
@@ -98,10 +97,19 @@ void view_as_picture(View& view, const fs::path& file) {
 
 }  // namespace
 
+bool reorients(ImageReader reader) {
+  return reader == ImageReader::kSimpleItkWithReorient ||
+         reader == ImageReader::kNibabelWithReorient;
+}
+
+bool takes_pictures(ImageReader reader) {
+  return reader == ImageReader::kNaturalImage2D || reader == ImageReader::kTiff3D;
+}
+
 void check_reorient(ImageReader reader, const std::string& reorient) {
   if (reorient.empty()) return;
   const bool ras = map_from_ras(reorient) == AxisMap();
-  if (reader == ImageReader::kNaturalImage2D || reader == ImageReader::kTiff3D) {
+  if (takes_pictures(reader)) {
     throw OptionError(
         "the model was trained on pictures, which have no orientation, so it takes no --reorient");
   }
@@ -127,11 +135,16 @@ View view_of(StoredImage image, const fs::path& file, ImageReader reader,
     view.image.layout.frame.spacing = {1, 1, 1};
   view.geometry = {reader, view.image.layout, view.image.layout.frame, {}, {}};
   try {
+    if (!natural && !view.image.missing_spacing.empty()) {
+      throw InputError(view.image.missing_spacing +
+                       ", so the size of its voxels is not known; export it with that tag, or "
+                       "save it as NIfTI with the right spacing");
+    }
     if (natural) {
       view_as_picture(view, file);
     } else if (reader == ImageReader::kTiff3D) {
       view_as_stack(view);
-    } else if (reader == ImageReader::kNibabel || reader == ImageReader::kNibabelWithReorient) {
+    } else if (uses_nibabel(reader)) {
       view_as_nibabel(view, reorient);
     } else {
       view_as_itk(view, reorient);
@@ -141,6 +154,15 @@ View view_of(StoredImage image, const fs::path& file, ImageReader reader,
   }
   view.image.voxels = view.geometry.to_reader.apply(view.image.voxels, view.geometry.stored.shape);
   return view;
+}
+
+std::string stored_orientation(const View& view) try {
+  const ScanGeometry& geometry = view.geometry;
+  if (geometry.frame.dimensions != 3 || !view.image.has_orientation) return {};
+  return orientation_code(uses_nibabel(geometry.reader) ? nibabel_map_to_ras(geometry.frame)
+                                                        : itk_map_to_ras(geometry.frame));
+} catch (const InputError&) {
+  return {};  // its axes do not span space
 }
 
 bool is_tiff(const fs::path& file) {

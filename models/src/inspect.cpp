@@ -81,7 +81,7 @@ InspectionSection describe_dataset(const ModelFiles& files, const fs::path& file
 
 InspectionSection describe_training(const ModelFolder& folder) {
   const size_t mirrors = size_t{1} << folder.model.pipeline().mirror_axes.size();
-  InspectionSection section{"Trained model",
+  InspectionSection section{kTrainedModelTitle,
                             {{"folder", folder.path},
                              {"configuration", folder.configuration},
                              {"trainer", folder.trainer},
@@ -126,7 +126,7 @@ Inspection inspect(const fs::path& path, const LoadOptions& options) {
   }
   if (!plans_only && !existing_folds(files, file.parent_path()).empty()) {
     try {
-      const ModelFolder folder = load_model_folder(path, options);
+      const ModelFolder& folder = inspection.model.emplace(load_model_folder(path, options));
       inspection.sections.push_back(describe_training(folder));
       configurations = {folder.configuration};
     } catch (const ModelError& error) {

@@ -32,7 +32,9 @@ struct BatchOptions {
   std::filesystem::path output;
   /// For a cascade, the folder (for one case, also the file) of the previous stage's labels.
   std::filesystem::path previous_stage;
-  /// If not empty, a code such as "RAS" to which scans are turned before the model sees them.
+  /// How the training files were stored: a code such as "RAS", or the path of one of them. Scans
+  /// are turned to that where the model needs it. If empty, it is taken from the model's validation
+  /// masks; with "none", scans run as stored, as in nnU-Net.
   std::string reorient;
   /// Also write `case.npz` and `case.pkl`, for nnU-Net's ensembler.
   bool save_probabilities = false;
@@ -62,6 +64,8 @@ struct BatchOptions {
   int64_t memory_limit = 0;
   /// In place of `input`. These cases keep their order.
   std::vector<ListedCase> cases;
+  /// Run DICOM series of another modality than the model's channels are named after.
+  bool any_modality = false;
 
   /// Throws OptionError.
   void check() const;
@@ -100,6 +104,10 @@ struct CaseResult {
   StepSeconds step_seconds;
   int64_t peak_bytes = 0;  ///< Of the whole process on the host, while the case was in flight.
   std::optional<Uncertainty> uncertainty;
+  std::string orientation;  ///< The scan's as stored, such as "LPS". Empty if it has none.
+  std::string turned_to;    ///< The one that the models saw, if that is another.
+  /// The images in its DICOM folders that are no part of the scan.
+  std::vector<std::filesystem::path> passed_over;
 };
 
 /// The cases that have an uncertainty, by falling entropy.
@@ -112,7 +120,9 @@ struct CasePlan {
   std::string error;  ///< If not empty, why the case cannot run.
   int64_t tiles = 0;
   int64_t passes = 0;
-  int64_t peak_bytes = 0;  ///< Of the whole process, without other cases in flight.
+  int64_t peak_bytes = 0;             ///< Of the whole process, without other cases in flight.
+  std::string turned_to;              ///< As in CaseResult.
+  std::vector<std::string> warnings;  ///< That scans are turned, for the first that is.
 };
 
 struct BatchPlan {
@@ -120,6 +130,8 @@ struct BatchPlan {
   int64_t cases_at_once = 1;
   int64_t peak_bytes = 0;
   int64_t memory_limit = 0;
+  /// What the input folder holds that belongs to no case.
+  std::vector<std::filesystem::path> passed_over;
 };
 
 /// What predict_batch would do with models that have not run yet. Reads only headers and writes
@@ -135,6 +147,8 @@ struct BatchCallbacks {
   std::function<void(const CaseResult&)> on_result;
   /// Asked before every step and every pass through the network.
   std::function<bool()> should_stop;
+  /// Before on_start, with BatchPlan::passed_over.
+  std::function<void(const std::vector<std::filesystem::path>&)> on_passed_over;
 };
 
 /// Returns every case, in order of their names. One that fails does so alone. Whatever rules out

@@ -20,12 +20,15 @@ struct Scan {
   Image image;  ///< Along the reader's axes, so reoriented if the reader or caller asks.
   std::shared_ptr<const ScanGeometry> geometry;
   std::vector<std::string> warnings;
+  /// The images in a DICOM folder that are no part of the scan, such as a localiser.
+  std::vector<std::filesystem::path> passed_over;
 };
 
 /// Stacks the channels of `files`, in order; a folder stands for the DICOM series in it. A
 /// picture's opaque alpha channel is dropped if the scan would otherwise have more than
 /// `channels`. With a code such as "LPS" in `reorient`, the x, y and z axes are swapped and
 /// reversed to point those ways. Throws InputError, naming the file, or OptionError for the code.
+/// It knows nothing of the model: read_scan_for (model_input.h) chooses the axes that one needs.
 Scan read_scan(const std::vector<std::filesystem::path>& files, ImageReader reader,
                int64_t channels, const std::string& reorient = {});
 

@@ -10,6 +10,7 @@
 #include "tileseg/dataset.h"
 #include "tileseg/doctor.h"
 #include "tileseg/inspect.h"
+#include "tileseg/model_input.h"
 #include "tileseg/postprocessing.h"
 #include "tileseg/predictor.h"
 #include "tileseg/resources.h"

@@ -1,6 +1,7 @@
 find_package(TBB REQUIRED GLOBAL)
 target_sources(tileseg_io PRIVATE
   batch.cpp
+  batch_inputs.cpp
   case_results.cpp
   case_run.cpp
   memory_budget.cpp

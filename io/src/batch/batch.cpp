@@ -27,17 +27,19 @@ void check_previous_stage(const ModelSet& models, const BatchOptions& options) {
   }
 }
 
+const BatchOptions& checked(const ModelSet& models, const BatchOptions& options) {
+  options.check();
+  check_previous_stage(models, options);
+  return options;
+}
+
 /// What is known of a batch before it runs.
 struct Setup {
-  Setup(const ModelSet& models, const BatchOptions& options) : outputs(models, options) {
-    options.check();
-    check_previous_stage(models, options);
-    cases = find_cases(models.first_member(), options, outputs.extras);
-    check_output_folder(models.first_member(), options);
-  }
+  Setup(const ModelSet& models, const BatchOptions& options)
+      : outputs(models, options), inputs(models, checked(models, options), outputs) {}
 
   OutputPlan outputs;
-  std::vector<Case> cases;
+  BatchInputs inputs;
 };
 
 /// The same callbacks, all set, taking turns at `mutex`.
@@ -60,7 +62,8 @@ BatchCallbacks serialised(const BatchCallbacks& given, std::mutex& mutex) {
 }
 
 /// Reads, predicts and writes different cases at the same time.
-std::vector<CaseResult> run_pipeline(const std::vector<Case>& cases, const BatchContext& batch) {
+std::vector<CaseResult> run_pipeline(const BatchContext& batch) {
+  const std::vector<Case>& cases = batch.inputs.cases;
   using Run = std::shared_ptr<CaseRun>;
   using tbb::filter_mode;
   std::vector<CaseResult> results(cases.size());
@@ -129,24 +132,25 @@ std::vector<const CaseResult*> review_order(const std::vector<CaseResult>& resul
 
 BatchPlan plan_batch(const ModelSet& models, const BatchOptions& options) {
   const Setup setup(models, options);
-  return MemoryBudget(setup.cases, models, setup.outputs, options).plan();
+  return MemoryBudget(setup.inputs, models, setup.outputs, options).plan();
 }
 
 std::vector<CaseResult> predict_batch(ModelSet& models, const BatchOptions& options,
                                       const BatchCallbacks& callbacks) {
   const Setup setup(models, options);
   std::optional<RunRecord> record;
-  if (!options.report.empty()) record.emplace(models, options);
-  set_up_output_folder(models.first_member(), options, setup.cases, setup.outputs.extras);
-  const MemoryBudget budget(setup.cases, models, setup.outputs, options);
-  if (record) record->begin(setup.cases, budget.plan().memory_limit);
-  if (callbacks.on_start) callbacks.on_start(std::ssize(setup.cases));
+  if (!options.report.empty()) record.emplace(models, options, setup.inputs);
+  set_up_output_folder(models.first_member(), options, setup.inputs.cases, setup.outputs.extras);
+  const MemoryBudget budget(setup.inputs, models, setup.outputs, options);
+  if (record) record->begin(budget.plan().memory_limit);
+  if (callbacks.on_passed_over) callbacks.on_passed_over(setup.inputs.passed_over);
+  if (callbacks.on_start) callbacks.on_start(std::ssize(setup.inputs.cases));
 
   ReplicaPool replicas(models.replica_count());
   std::mutex calling;
-  std::vector<CaseResult> results = run_pipeline(
-      setup.cases,
-      {models, replicas, options, setup.outputs, budget, serialised(callbacks, calling)});
+  std::vector<CaseResult> results =
+      run_pipeline({models, replicas, options, setup.inputs, setup.outputs, budget,
+                    serialised(callbacks, calling)});
   if (record) record->end(results, budget.plan().memory_limit);
   return results;
 }

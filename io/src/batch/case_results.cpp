@@ -46,7 +46,8 @@ void CaseResults::add(const Prediction& prediction) {
                       prediction.fold_labels.end());
 }
 
-void CaseResults::average(StagedFiles& staged, const std::function<void()>& between_classes) {
+void CaseResults::average(StagedFiles& staged, const AxisMap& turn,
+                          const std::function<void()>& between_classes) {
   std::optional<LabelChoice> choice;
   if (plan_.members > 1) labels_ = choice.emplace(shape_, plan_.dataset.region_labels).labels();
   const auto fill_class = [&](int64_t index, Buffer<float>& mean) {
@@ -62,8 +63,13 @@ void CaseResults::average(StagedFiles& staged, const std::function<void()>& betw
   };
   const int64_t classes = plan_.dataset.output_channels();
   if (plan_.npz) {
+    const AxisMap back = turn.inverse();
+    const auto fill_unturned = [&](int64_t index, Buffer<float>& mean) {
+      fill_class(index, mean);
+      if (back != AxisMap()) std::ranges::copy(back.apply(mean, shape_), mean.begin());
+    };
     staged.write(files_.beside_output(".npz"), [&](const std::filesystem::path& file) {
-      write_probabilities(file, classes, shape_, fill_class);
+      write_probabilities(file, classes, back.apply(shape_), fill_unturned);
     });
   } else {
     Buffer<float> mean(voxel_count(shape_));
@@ -87,7 +93,7 @@ std::optional<Uncertainty> CaseResults::stage_images(StagedFiles& staged,
 std::optional<Uncertainty> CaseResults::write(const Scan& scan, const std::string& properties,
                                               const std::function<void()>& between_classes) {
   StagedFiles staged(files_.output);
-  if (plan_.stores_probabilities()) average(staged, between_classes);
+  if (plan_.stores_probabilities()) average(staged, scan.geometry->extra_turn(), between_classes);
   if (plan_.npz) staged.write_text(files_.beside_output(".pkl"), properties);
   const std::optional<Uncertainty> uncertainty = stage_images(staged, *scan.geometry);
   if (plan_.postprocessing) plan_.postprocessing->apply(labels_);

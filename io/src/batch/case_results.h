@@ -24,8 +24,10 @@ class CaseResults {
                                    const std::function<void()>& between_classes);
 
  private:
-  /// Takes the stored probabilities class by class, for the labels, the images and the .npz.
-  void average(StagedFiles& staged, const std::function<void()>& between_classes);
+  /// Takes the stored probabilities class by class, for the labels, the images and the .npz. That
+  /// has nnU-Net's axes, from which the scan is turned by `turn`.
+  void average(StagedFiles& staged, const AxisMap& turn,
+               const std::function<void()>& between_classes);
   std::optional<Uncertainty> stage_images(StagedFiles& staged, const ScanGeometry& geometry) const;
 
   const OutputPlan& plan_;

@@ -44,7 +44,10 @@ CaseRun::CaseRun(const Case& files, size_t index, const BatchContext& batch)
               .inputs = files.inputs,
               .output = files.output,
               .status = files.done ? Status::kSkipped : Status::kFailed,
-              .error = batch.budget.plan().cases[index].error} {}
+              .error = batch.budget.plan().cases[index].error,
+              .warnings = batch.inputs.warnings[index],
+              .orientation = batch.inputs.scans[index].orientation,
+              .turned_to = batch.inputs.scans[index].turned_to} {}
 
 void CaseRun::stop_if_asked() const {
   if (batch_.callbacks.should_stop()) throw Cancelled();
@@ -73,11 +76,10 @@ void CaseRun::read() {
   step(true, [&] { batch_.budget.require_room_to_start(index_); });
   step(false, [&] {
     const Stopwatch watch(result_.step_seconds.read);
-    const ModelFolder& first = batch_.models.first_member();
-    const Pipeline& pipeline = first.model.pipeline();
-    scan_ = read_scan(files_.inputs, first.reader, std::ssize(pipeline.channels),
-                      batch_.options.reorient);
-    result_.warnings = scan_.warnings;
+    const Pipeline& pipeline = batch_.models.first_member().model.pipeline();
+    scan_ = batch_.inputs.planner.read(files_.inputs, batch_.inputs.scans[index_]);
+    std::ranges::copy(scan_.warnings, std::back_inserter(result_.warnings));
+    result_.passed_over = scan_.passed_over;
     for (const std::string& warning : plausibility_warnings(pipeline, scan_.image))
       result_.warnings.push_back(files_.inputs.front().string() + ": " + warning);
     result_.scan_shape = scan_.image.shape;

@@ -15,9 +15,10 @@ struct BatchContext {
   ModelSet& models;
   ReplicaPool& replicas;
   const BatchOptions& options;
+  const BatchInputs& inputs;
   const OutputPlan& outputs;
   const MemoryBudget& budget;
-  /// All but on_start are set, and safe to call from any thread.
+  /// All but those of the start are set, and safe to call from any thread.
   BatchCallbacks callbacks;
 };
 

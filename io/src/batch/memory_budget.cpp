@@ -28,24 +28,31 @@ int64_t working_bytes(const ModelSet& models) {
 
 }  // namespace
 
-MemoryBudget::MemoryBudget(const std::vector<Case>& cases, const ModelSet& models,
+MemoryBudget::MemoryBudget(const BatchInputs& inputs, const ModelSet& models,
                            const OutputPlan& outputs, const BatchOptions& options)
     : models_(models),
       outputs_(outputs),
       options_(options),
       channels_(std::ssize(models.first_member().model.pipeline().channels)),
+      turns_scans_(std::ranges::any_of(
+          inputs.scans,
+          [](const ScanPlan& scan) { return !scan.reorient.empty() && !scan.turned_to.empty(); })),
       resident_(resident_bytes() + kUnaccountedBytes),
       working_(resident_ + working_bytes(models)) {
   plan_.memory_limit =
       options.memory_limit > 0 ? options.memory_limit : available_resources().memory_bytes;
+  plan_.passed_over = inputs.passed_over;
   int64_t running = 0;
   Needs largest;
-  for (const Case& files : cases) {
+  for (size_t i = 0; i < inputs.cases.size(); ++i) {
+    const Case& files = inputs.cases[i];
     CasePlan& plan = plan_.cases.emplace_back(files.name, files.done, files.problem);
+    plan.turned_to = inputs.scans[i].turned_to;
+    plan.warnings = inputs.warnings[i];
     needed_to_start_.push_back(0);
     if (files.done || !files.problem.empty()) continue;
     try {
-      const Needs needs = plan_case(files, plan);
+      const Needs needs = plan_case(files, inputs.scans[i].header, plan);
       const int64_t until_prepared =
           (running == 0 ? resident_ : working_) + std::max(needs.reading, needs.preparing);
       plan.peak_bytes = std::max(until_prepared, working_ + needs.predicting);
@@ -91,9 +98,9 @@ void MemoryBudget::plan_overlap(const Needs& largest, int64_t running) {
   plan_.peak_bytes = peak_with(others);
 }
 
-MemoryBudget::Needs MemoryBudget::plan_case(const Case& files, CasePlan& plan) const {
+MemoryBudget::Needs MemoryBudget::plan_case(const Case& files, const ScanHeader& header,
+                                            CasePlan& plan) const {
   const ImageReader reader = models_.first_member().reader;
-  const ScanHeader header = read_scan_header(files.inputs, reader, options_.reorient, channels_);
   const int64_t label_buffer =
       files.previous_stage.empty()
           ? 0
@@ -143,7 +150,9 @@ int64_t MemoryBudget::writing_bytes(int64_t voxels) const {
                 outputs_.members > 1 ? 9 : 0,  // those, and the highest so far
                 outputs_.entropy || !outputs_.probability_maps.empty() ? 12 : 0,  // three copies
                 outputs_.postprocessing ? 12 : 0});  // a run of labels at every other voxel
-  return held_bytes(voxels) + voxels * (kLabelBytes + largest_step);
+  // Saved probabilities are turned back through one more copy.
+  const int64_t turning = outputs_.npz && turns_scans_ ? kFloatBytes : 0;
+  return held_bytes(voxels) + voxels * (kLabelBytes + largest_step + turning);
 }
 
 int64_t MemoryBudget::predicting_bytes(const Estimate& estimate, int64_t voxels) const {

@@ -1,15 +1,14 @@
 // How much host memory a batch needs, and what it can do within a limit.
 #pragma once
 
-#include "batch/output_plan.h"
+#include "batch/batch_inputs.h"
 
 namespace tileseg {
 
 /// Counts from what the process holds when the budget is made, which includes the models.
 class MemoryBudget {
  public:
-  /// Reads the header of every case that is to run.
-  MemoryBudget(const std::vector<Case>& cases, const ModelSet& models, const OutputPlan& outputs,
+  MemoryBudget(const BatchInputs& inputs, const ModelSet& models, const OutputPlan& outputs,
                const BatchOptions& options);
 
   const BatchPlan& plan() const { return plan_; }
@@ -36,7 +35,7 @@ class MemoryBudget {
     int64_t writing = 0;
   };
 
-  Needs plan_case(const Case& files, CasePlan& plan) const;
+  Needs plan_case(const Case& files, const ScanHeader& header, CasePlan& plan) const;
   void plan_overlap(const Needs& largest, int64_t running);
   /// What a case holds from the first stage's tiles on, whatever else it does.
   int64_t held_bytes(int64_t voxels) const;
@@ -48,6 +47,7 @@ class MemoryBudget {
   const OutputPlan& outputs_;
   const BatchOptions& options_;
   int64_t channels_;
+  bool turns_scans_;
   int64_t resident_;  ///< Before the first tile.
   int64_t working_;   ///< From then on.
   BatchPlan plan_;

@@ -52,12 +52,11 @@ std::string itk_entries(const Frame& frame) {
          entry("direction", tuple(direction));
 }
 
-/// The frames are those of the probabilities' axes wherever nnU-Net's writer takes them to be, also
-/// for a scan that was turned at the user's request.
+/// The frames are those of the probabilities' axes wherever nnU-Net's writer takes them to be.
 std::string reader_entry(const ScanGeometry& geometry) {
   const Frame turned = geometry.reoriented_frame();
   std::string orientation;
-  if (geometry.reader == ImageReader::kSimpleItkWithReorient || geometry.to_reader != AxisMap()) {
+  if (geometry.reader == ImageReader::kSimpleItkWithReorient) {
     const AxisMap to_ras = turned.dimensions == 3 ? itk_map_to_ras(geometry.frame) : AxisMap();
     orientation = entry("original_orientation", pickled(orientation_code(to_ras)));
   }
@@ -66,8 +65,7 @@ std::string reader_entry(const ScanGeometry& geometry) {
     case ImageReader::kSimpleItkWithReorient:
       return entry("sitk_stuff", dict(itk_entries(turned) + orientation));
     case ImageReader::kNibabel:
-      return entry("nibabel_stuff",
-                   dict(entry("original_affine", numpy_affine(turned)) + orientation));
+      return entry("nibabel_stuff", dict(entry("original_affine", numpy_affine(turned))));
     case ImageReader::kNibabelWithReorient:
       return entry("nibabel_stuff", dict(entry("original_affine", numpy_affine(geometry.frame)) +
                                          entry("reoriented_affine", numpy_affine(turned))));
@@ -76,10 +74,31 @@ std::string reader_entry(const ScanGeometry& geometry) {
   }
 }
 
+/// Gives both as they would be had the scan been left to nnU-Net's reader. The crop's axes are the
+/// model's.
+void undo_extra_turn(ScanGeometry& geometry, const std::array<int, 3>& transpose, Box& crop) {
+  const AxisMap back = geometry.extra_turn().inverse();
+  if (back == AxisMap()) return;
+  const Spacing turned_spacing = geometry.spacing;
+  const Box turned_crop = crop;
+  geometry.to_reader = {};
+  for (int axis = 0; axis < 3; ++axis) {
+    const int stored = transpose[axis];
+    const int turned = 2 - back.source[2 - stored];
+    const auto from = std::ranges::find(transpose, turned) - transpose.begin();
+    geometry.spacing[stored] = turned_spacing[turned];
+    crop.shape[axis] = turned_crop.shape[from];
+    crop.origin[axis] = back.reversed[2 - stored] ? geometry.stored.shape[stored] -
+                                                        turned_crop.origin[from] - crop.shape[axis]
+                                                  : turned_crop.origin[from];
+  }
+}
+
 }  // namespace
 
-std::string properties_pickle(const ScanGeometry& geometry, const std::array<int, 3>& transpose,
-                              const Box& crop) {
+std::string properties_pickle(ScanGeometry geometry, const std::array<int, 3>& transpose,
+                              Box crop) {
+  undo_extra_turn(geometry, transpose, crop);
   const Shape shape = geometry.to_reader.apply(geometry.stored.shape);
   std::string transposed_shape;
   std::string bounds;

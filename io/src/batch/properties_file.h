@@ -9,7 +9,6 @@ namespace tileseg {
 
 /// A pickle of the dict that nnU-Net calls a case's properties. `crop` lies along the model's
 /// axes, to which `transpose` leads.
-std::string properties_pickle(const ScanGeometry& geometry, const std::array<int, 3>& transpose,
-                              const Box& crop);
+std::string properties_pickle(ScanGeometry geometry, const std::array<int, 3>& transpose, Box crop);
 
 }  // namespace tileseg

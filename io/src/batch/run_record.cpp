@@ -48,6 +48,7 @@ Json settings_json(const ModelSet& models, const BatchOptions& options, int64_t 
           {"output", options.output},
           {"prev_stage_predictions", or_null(options.previous_stage)},
           {"reorient", or_null(options.reorient)},
+          {"any_modality", options.any_modality},
           {"step_size", predictor.step_size},
           {"mirror", predictor.mirror},
           {"gaussian", predictor.gaussian},
@@ -71,7 +72,8 @@ Json settings_json(const ModelSet& models, const BatchOptions& options, int64_t 
            predictor.device_memory_limit > 0 ? Json(predictor.device_memory_limit) : Json()}};
 }
 
-Json model_json(const ModelSet::Stage& stage, const std::vector<CheckpointHash>& hashes) {
+Json model_json(const ModelSet::Stage& stage, const std::vector<CheckpointHash>& hashes,
+                const TrainingOrientation& orientation) {
   Json weights = Json::array();
   for (const auto& [fold, file, sha256] : hashes)
     weights.push_back({{"fold", fold}, {"file", file}, {"sha256", sha256}});
@@ -79,6 +81,10 @@ Json model_json(const ModelSet::Stage& stage, const std::vector<CheckpointHash>&
           {"configuration", stage.folder.configuration},
           {"trainer", stage.folder.trainer},
           {"role", stage.feeds_next ? "previous_stage" : "member"},
+          {"orientation", or_null(orientation.code)},
+          {"orientation_source",
+           name_of(orientation.source,
+                   std::array{"unknown", "reader", "stated", "validation_masks", "ignored"})},
           {"weights", weights}};
 }
 
@@ -98,6 +104,9 @@ Json case_json(const CaseResult& result) {
           {"error", or_null(result.error)},
           {"stale_output", result.status == CaseResult::Status::kFailed && is_file(result.output)},
           {"warnings", result.warnings},
+          {"passed_over", result.passed_over},
+          {"orientation", or_null(result.orientation)},
+          {"turned_to", or_null(result.turned_to)},
           {"seconds",
            {{"read", seconds.read},
             {"prepare", seconds.prepare},
@@ -146,8 +155,8 @@ std::string arguments_json(const BatchOptions& options) {
                  4, /*ascii=*/true);
 }
 
-RunRecord::RunRecord(const ModelSet& models, const BatchOptions& options)
-    : models_(models), options_(options), file_(report_file(options)) {
+RunRecord::RunRecord(const ModelSet& models, const BatchOptions& options, const BatchInputs& inputs)
+    : models_(models), options_(options), inputs_(inputs), file_(report_file(options)) {
   const fs::path report = real_path(file_);
   const auto refuse_if_at = [&](const fs::path& file) {
     if (real_path(file) == report) {
@@ -174,11 +183,11 @@ RunRecord::RunRecord(const ModelSet& models, const BatchOptions& options)
   remove_abandoned_staging(file_.parent_path(), {file_});
 }
 
-void RunRecord::begin(const std::vector<Case>& cases, int64_t memory_limit) const {
+void RunRecord::begin(int64_t memory_limit) const {
   if (options_.report.has_filename()) return;
   std::vector<CaseResult> results;
-  results.reserve(cases.size());
-  for (const Case& each : cases)
+  results.reserve(inputs_.cases.size());
+  for (const Case& each : inputs_.cases)
     results.push_back({each.name, each.inputs, each.output, CaseResult::Status::kStopped});
   write(results, memory_limit, /*ended=*/false);
 }
@@ -200,11 +209,13 @@ void RunRecord::write(const std::vector<CaseResult>& results, int64_t memory_lim
       {"settings", settings_json(models_, options_, memory_limit)},
       {"models", Json::array()},
       {"warnings", models_.warnings()},
+      {"passed_over", inputs_.passed_over},
       {"summary", Json::object()},
       {"review_order", Json::array()},
       {"cases", Json::array()}};
   for (size_t stage = 0; stage < hashes_.size(); ++stage)
-    report["models"].push_back(model_json(models_.stages()[stage], hashes_[stage]));
+    report["models"].push_back(
+        model_json(models_.stages()[stage], hashes_[stage], inputs_.planner.orientation(stage)));
   for (size_t status = 0; status < kStatusNames.size(); ++status) {
     report["summary"][kStatusNames.at(status)] =
         std::ranges::count(results, static_cast<CaseResult::Status>(status), &CaseResult::status);

@@ -4,7 +4,7 @@
 #include <chrono>
 #include <nlohmann/json_fwd.hpp>
 
-#include "cases.h"
+#include "batch/batch_inputs.h"
 
 namespace tileseg {
 
@@ -19,10 +19,10 @@ class RunRecord {
  public:
   /// Shows that the report can be written, and hashes the weights. Throws OptionError, OutputError
   /// or ModelError.
-  RunRecord(const ModelSet& models, const BatchOptions& options);
+  RunRecord(const ModelSet& models, const BatchOptions& options, const BatchInputs& inputs);
 
   /// In a folder of reports, records all cases as stopped, which stands if the run is killed.
-  void begin(const std::vector<Case>& cases, int64_t memory_limit) const;
+  void begin(int64_t memory_limit) const;
   void end(const std::vector<CaseResult>& results, int64_t memory_limit) const;
 
  private:
@@ -30,6 +30,7 @@ class RunRecord {
 
   const ModelSet& models_;
   const BatchOptions& options_;
+  const BatchInputs& inputs_;
   std::filesystem::path file_;  ///< Behind any links, which are not to be replaced.
   std::filesystem::path working_directory_ = std::filesystem::current_path();
   std::chrono::system_clock::time_point start_ = std::chrono::system_clock::now();

@@ -157,10 +157,8 @@ StoredImage read_image(const fs::path& file, PngValues png, Extent extent) try {
   if (fs::file_size(file, error) == 0) throw InputError("the file is empty");
   if (error) throw InputError(error.message());
   const auto name = parse_image_name(file);
-  if (!name) {
-    if (has_dicom_ending(file) || is_dicom_image(file)) return read_dicom(file, extent);
-    throw InputError("it is no DICOM image, and " + unknown_ending());
-  }
+  if (has_dicom_ending(file) || is_dicom_image(file)) return read_dicom(file, extent);
+  if (!name) throw InputError("it is no DICOM image, and " + unknown_ending());
   // clang-format off
   switch (name->format) {
     case Format::kNifti: return read_nifti(file, extent);

@@ -36,8 +36,12 @@ bool has_dicom_ending(const std::filesystem::path& file);
 /// Whether the file is a DICOM image, sound or damaged.
 bool is_dicom_image(const std::filesystem::path& file);
 
-/// Whether there is such a file in the folder, or a few levels below it.
+/// Whether there is such a file in the folder or a few levels below it, or may be: blank files that
+/// are named like slices count, and so does a folder that cannot be listed.
 bool holds_dicom(const std::filesystem::path& folder);
+
+/// Whether the DICOM images among `files` are all localisers, key images and the like.
+bool are_only_side_images(const std::vector<std::filesystem::path>& files);
 
 /// The file and, if its header and data lie apart, the other of the two.
 std::vector<std::filesystem::path> files_read_for(const std::filesystem::path& file);

@@ -1,6 +1,7 @@
 // An image as its file stores it, before any reader's conventions.
 #pragma once
 
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
@@ -56,6 +57,13 @@ struct StoredImage {
 
   /// Beside `voxels`, while the file is read.
   int64_t buffer_bytes_per_value = 0;
+
+  /// If not empty, why the frame's spacing is made up. Only a model of pictures does without it.
+  std::string missing_spacing;
+  /// Set for DICOM, even if the tag is empty.
+  std::optional<std::string> dicom_modality;
+  /// The images in a DICOM folder that are no part of the scan.
+  std::vector<std::filesystem::path> passed_over;
 
   /// Over all channels. Throws InputError for an empty image, or one past the limit.
   int64_t value_count() const;

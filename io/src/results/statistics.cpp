@@ -2,6 +2,7 @@
 #include <set>
 
 #include "csv_text.h"
+#include "formats/nifti_geometry.h"
 #include "input_text.h"
 #include "results/case_outputs.h"
 #include "results/label_counts.h"
@@ -19,12 +20,29 @@ std::string number_cell(double value) {
           std::to_chars(text.begin(), text.end(), value, std::chars_format::general, kDigits).ptr};
 }
 
+/// In cubic mm. A NIfTI of a tilted gantry may have the shear only in its sform, and as its third
+/// spacing either the slices' distance or the longer step from one to the next.
+double voxel_volume(const ImageLayout& layout) {
+  const Frame& frame = layout.frame;
+  const double area = frame.spacing[0] * frame.spacing[1];
+  if (layout.nifti && layout.nifti->sform_code > 0 && frame.dimensions == 3) {
+    constexpr double kTolerance = 1e-3;
+    const Frame sform = nibabel_frame(*layout.nifti, layout.shape);
+    const Vector3 zooms = nibabel_zooms(*layout.nifti);
+    const double cosine = std::abs(determinant(sform.directions));
+    if (cosine > 0 && cosine < 1 - kTolerance * kTolerance &&
+        std::abs(sform.spacing[0] / zooms[0] - 1) < kTolerance)
+      return area * frame.spacing[2] * sform.spacing[2] / zooms[2] * cosine;
+  }
+  return area * frame.spacing[2] * std::abs(determinant(frame.directions));
+}
+
 /// The columns that follow from the number of voxels: their titles, and what one voxel adds.
 std::vector<std::pair<std::string, double>> size_columns(const ScanGeometry& geometry) {
   // The stored frame is in mm, whatever unit the model's reader takes from a NIfTI header.
   const Frame& frame = geometry.stored.frame;
   const double area = frame.spacing[0] * frame.spacing[1];
-  const double volume = area * frame.spacing[2] * std::abs(determinant(frame.directions));
+  const double volume = voxel_volume(geometry.stored);
   const double unknown = std::nan("");
   if (geometry.reader == ImageReader::kNaturalImage2D) return {{"volume_ml", unknown}};
   if (!geometry.spacing_file.empty()) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -16,10 +17,14 @@ struct InspectionSection {
   std::vector<std::pair<std::string, std::string>> facts;
 };
 
+/// Of the section on the weights.
+inline constexpr const char* kTrainedModelTitle = "Trained model";
+
 struct Inspection {
   std::vector<InspectionSection> sections;
   /// For a folder with trained folds, why it cannot be loaded; empty if it can.
   std::string load_error;
+  std::optional<ModelFolder> model;  ///< If it was loaded.
 };
 
 /// `path` is a plans file, or what `load_model_folder` takes.

@@ -1,1 +1,7 @@
-target_sources(tileseg_io PRIVATE dicom_header.cpp dicom_series.cpp)
+target_sources(tileseg_io PRIVATE
+  dicom_encoding.cpp
+  dicom_folder.cpp
+  dicom_header.cpp
+  dicom_pixels.cpp
+  dicom_selection.cpp
+  dicom_series.cpp)

@@ -2,181 +2,310 @@
 
 #include <gdcmMediaStorage.h>
 #include <gdcmReader.h>
-#include <gdcmSequenceOfItems.h>
 
-#include <algorithm>
-#include <cstring>
 #include <fstream>
-#include <sstream>
 
-#include "formats/formats.h"
+#include "formats/dicom/dicom_encoding.h"
+#include "formats/dicom/dicom_tags.h"
 #include "formats/itk_session.h"
+#include "input_text.h"
 #include "tileseg/errors.h"
+#include "vector3.h"
 
 namespace tileseg {
 namespace {
 
 namespace fs = std::filesystem;
 
-/// A tag's group and element.
-enum class Tag : uint32_t {
-  kImageType = 0x0008'0008,
-  kSeriesDescription = 0x0008'103E,
-  kSeriesUid = 0x0020'000E,
-  kSeriesNumber = 0x0020'0011,
-  kPosition = 0x0020'0032,
-  kOrientation = 0x0020'0037,
-  kPlanePositions = 0x0020'9113,
-  kSamplesPerPixel = 0x0028'0002,
-  kPhotometric = 0x0028'0004,
-  kFrames = 0x0028'0008,
-  kRows = 0x0028'0010,
-  kColumns = 0x0028'0011,
-  kPixelSpacing = 0x0028'0030,
-  kBitsAllocated = 0x0028'0100,
-  kPerFrameGroups = 0x5200'9230,
-  kPixelData = 0x7FE0'0010,
+constexpr const char* kDamagedHeader = "its DICOM header is damaged or cut short; copy it again";
+
+/// A tag that holds decimal strings.
+struct Attribute {
+  Tag tag;
+  const char* name;
+  size_t count;
+  bool (*is_valid)(const std::vector<double>&);
+  const char* expected;
 };
 
-gdcm::Tag gdcm_tag(Tag tag) { return {static_cast<uint32_t>(tag)}; }
+bool is_any(const std::vector<double>&) { return true; }
+bool is_positive(const std::vector<double>& values) { return std::ranges::min(values) > 0; }
+bool is_not_zero(const std::vector<double>& values) { return values[0] != 0; }
 
-std::string_view bytes_of(const gdcm::DataSet& data, Tag tag) {
-  const gdcm::ByteValue* value = data.FindDataElement(gdcm_tag(tag))
-                                     ? data.GetDataElement(gdcm_tag(tag)).GetByteValue()
-                                     : nullptr;
-  return value == nullptr ? "" : std::string_view(value->GetPointer(), value->GetLength());
+bool is_frame_count(const std::vector<double>& values) {
+  return values[0] >= 0 && values[0] <= 1e6 && values[0] == std::floor(values[0]);
 }
 
-/// Without its padding, and with a space for each character that is not printable ASCII.
-std::string text_of(const gdcm::DataSet& data, Tag tag) {
-  std::string text(bytes_of(data, tag));
-  std::ranges::replace_if(text, [](unsigned char c) { return c < ' ' || c > '~'; }, ' ');
-  text.erase(text.find_last_not_of(' ') + 1);
-  return text;
+bool is_orthonormal(const std::vector<double>& values) {
+  constexpr double kRounding = 0.02;
+  const Vector3 row{values[0], values[1], values[2]};
+  const Vector3 column{values[3], values[4], values[5]};
+  return std::max({std::abs(length(row) - 1), std::abs(length(column) - 1),
+                   std::abs(dot(row, column))}) < kRounding;
 }
 
-std::vector<double> numbers_of(const gdcm::DataSet& data, Tag tag) {
-  std::string text = text_of(data, tag);
-  std::ranges::replace(text, '\\', ' ');
-  std::istringstream stream(text);
-  stream.imbue(std::locale::classic());
-  return {std::istream_iterator<double>(stream), std::istream_iterator<double>()};
+constexpr Attribute one_number(Tag tag, const char* name) {
+  return {tag, name, 1, is_any, "a number"};
 }
 
-int64_t short_of(const gdcm::DataSet& data, Tag tag) {
-  uint16_t value = 0;
-  if (const std::string_view bytes = bytes_of(data, tag); bytes.size() == sizeof(value))
-    std::memcpy(&value, bytes.data(), sizeof(value));
-  return value;
+constexpr Attribute two_lengths(Tag tag, const char* name) {
+  return {tag, name, 2, is_positive, "two numbers above 0"};
 }
 
-std::vector<gdcm::DataSet> items_of(const gdcm::DataSet& data, Tag tag) {
-  std::vector<gdcm::DataSet> items;
-  if (!data.FindDataElement(gdcm_tag(tag))) return items;
-  const auto sequence = data.GetDataElement(gdcm_tag(tag)).GetValueAsSQ();
-  for (size_t i = 1; sequence != nullptr && i <= sequence->GetNumberOfItems(); ++i) {
-    items.push_back(sequence->GetItem(i).GetNestedDataSet());
+constexpr Attribute kFrameCount{Tag::kFrames, "NumberOfFrames", 1, is_frame_count,
+                                "a whole number up to a million"};
+constexpr Attribute kPosition{Tag::kPosition, "ImagePositionPatient", 3, is_any, "three numbers"};
+constexpr Attribute kOrientation{Tag::kOrientation, "ImageOrientationPatient", 6, is_orthonormal,
+                                 "two unit vectors at a right angle"};
+constexpr Attribute kSlope{Tag::kSlope, "RescaleSlope", 1, is_not_zero, "a number other than 0"};
+constexpr Attribute kIntercept = one_number(Tag::kIntercept, "RescaleIntercept");
+constexpr Attribute kSliceStep = one_number(Tag::kSpacingBetweenSlices, "SpacingBetweenSlices");
+constexpr Attribute kThickness = one_number(Tag::kSliceThickness, "SliceThickness");
+/// The first that is there counts. The others are those of radiographs and scanned film.
+constexpr std::array kPixelSpacings{
+    two_lengths(Tag::kPixelSpacing, "PixelSpacing"),
+    two_lengths(Tag::kImagerPixelSpacing, "ImagerPixelSpacing"),
+    two_lengths(Tag::kImagePlanePixelSpacing, "ImagePlanePixelSpacing"),
+    two_lengths(Tag::kScannedPixelSpacing, "NominalScannedPixelSpacing")};
+
+/// None if the tag is absent or empty. Throws InputError if it is malformed.
+std::vector<double> numbers_of(const gdcm::DataSet& data, const Attribute& attribute) {
+  const std::string text = text_of(data, attribute.tag);
+  if (text.empty()) return {};
+  const auto numbers = parse_decimal_strings(text);
+  if (numbers && numbers->size() == attribute.count && attribute.is_valid(*numbers))
+    return *numbers;
+  constexpr size_t kMostShown = 120;
+  throw InputError("its " + std::string(attribute.name) + " is '" + text.substr(0, kMostShown) +
+                   "', but must be " + attribute.expected +
+                   "; correct the tag, or export the series again");
+}
+
+/// The places where the tags of one frame may be.
+struct FrameTags {
+  const gdcm::DataSet& own;
+  const gdcm::DataSet& shared;
+  const gdcm::DataSet& top;
+
+  std::vector<double> numbers(Tag group, const Attribute& attribute) const {
+    for (const gdcm::DataSet* groups : {&own, &shared}) {
+      if (auto found = numbers_of(first_item_of(*groups, group), attribute); !found.empty())
+        return found;
+    }
+    if (auto found = numbers_of(top, attribute); !found.empty()) return found;
+    // Nuclear medicine keeps the plane with its detector.
+    return numbers_of(first_item_of(top, Tag::kDetectors), attribute);
   }
-  return items;
-}
+};
 
-std::vector<Vector3> frame_positions(const gdcm::DataSet& data) {
-  std::vector<Vector3> positions;
-  const auto add = [&](const gdcm::DataSet& holder) {
-    if (const auto xyz = numbers_of(holder, Tag::kPosition); xyz.size() == 3)
-      positions.push_back({xyz[0], xyz[1], xyz[2]});
-  };
-  for (const gdcm::DataSet& frame : items_of(data, Tag::kPerFrameGroups)) {
-    std::ranges::for_each(items_of(frame, Tag::kPlanePositions), add);
+/// Nothing unless all regions that show tissue, and not a curve over time, agree.
+std::optional<std::array<double, 2>> ultrasound_spacing(const gdcm::DataSet& data) {
+  constexpr int kCentimetres = 3;
+  std::optional<std::array<double, 2>> spacing;
+  for (const gdcm::DataSet& region : items_of(data, Tag::kUltrasoundRegions)) {
+    if (short_of(region, Tag::kRegionUnitX) != kCentimetres ||
+        short_of(region, Tag::kRegionUnitY) != kCentimetres)
+      continue;
+    const std::array own{10 * std::abs(binary_of<double>(region, Tag::kRegionDeltaX)),
+                         10 * std::abs(binary_of<double>(region, Tag::kRegionDeltaY))};
+    if (!std::isnormal(own[0] * own[1]) || spacing.value_or(own) != own) return std::nullopt;
+    spacing = own;
   }
-  if (positions.empty()) add(data);
-  return positions;
+  return spacing;
 }
 
-/// GDCM fills the pixels that a short file lacks with zeros.
-void require_whole_pixels(const gdcm::Reader& reader, const DicomHeader& header) {
+std::optional<std::array<double, 2>> pixel_spacing_of(const FrameTags& tags) {
+  for (const Attribute& attribute : kPixelSpacings) {
+    // The distance between rows comes first.
+    if (const auto found = tags.numbers(Tag::kPixelMeasures, attribute); !found.empty())
+      return std::array{found[1], found[0]};
+  }
+  return ultrasound_spacing(tags.top);
+}
+
+DicomFrame frame_of(const FrameTags& tags) {
+  DicomFrame frame{.pixel_spacing = pixel_spacing_of(tags)};
+  if (const auto v = tags.numbers(Tag::kPlanePosition, kPosition); !v.empty())
+    frame.position = {v[0], v[1], v[2]};
+  if (const auto v = tags.numbers(Tag::kPlaneOrientation, kOrientation); !v.empty())
+    frame.orientation = {{{v[0], v[1], v[2]}, {v[3], v[4], v[5]}}};
+  if (const auto v = tags.numbers(Tag::kValueTransformation, kSlope); !v.empty())
+    frame.slope = v[0];
+  if (const auto v = tags.numbers(Tag::kValueTransformation, kIntercept); !v.empty())
+    frame.intercept = v[0];
+  return frame;
+}
+
+/// A thickness says how deep a lone frame is, but not how far apart several are.
+std::optional<double> stated_depth(const FrameTags& tags, bool lone_frame) try {
+  std::vector<double> depth = tags.numbers(Tag::kPixelMeasures, kSliceStep);
+  if (lone_frame && (depth.empty() || depth[0] == 0))
+    depth = tags.numbers(Tag::kPixelMeasures, kThickness);
+  return depth.empty() || depth[0] == 0 ? std::nullopt : std::optional(depth[0]);
+} catch (const InputError&) {
+  return std::nullopt;  // most series have positions, and do not need it
+}
+
+/// Not if they are a film, or the views or phases of a nuclear study.
+bool frames_are_slices(const gdcm::DataSet& data, int64_t frames) {
+  if (text_of(data, Tag::kModality) == "NM") return short_of(data, Tag::kNuclearSlices) == frames;
+  return text_of(data, Tag::kFrameTime).empty() && text_of(data, Tag::kFrameTimes).empty();
+}
+
+std::vector<DicomFrame> frames_of(const gdcm::DataSet& data, int64_t count) {
+  const std::vector<gdcm::DataSet> own = items_of(data, Tag::kPerFrameGroups);
+  if (!own.empty() && std::ssize(own) != count) {
+    throw InputError("it has " + counted(count, "frame") + ", but functional groups for " +
+                     std::to_string(own.size()) + "; export the series again");
+  }
+  const gdcm::DataSet shared = first_item_of(data, Tag::kSharedGroups);
+  const gdcm::DataSet none;
+  std::vector<DicomFrame> frames;
+  for (int64_t i = 0; i < count; ++i) {
+    const FrameTags tags{own.empty() ? none : own[i], shared, data};
+    DicomFrame& frame = frames.emplace_back(frame_of(tags));
+    if (count == 1 || frames_are_slices(data, count)) frame.depth = stated_depth(tags, count == 1);
+    if (count == 1 || !items_of(tags.own, Tag::kPlanePosition).empty()) continue;
+    // One position for several frames is that of the first.
+    if (frame.position && frame.orientation && frame.depth) {
+      const Vector3 normal = cross((*frame.orientation)[0], (*frame.orientation)[1]);
+      frame.position =
+          moved(*frame.position, normal, static_cast<double>(i) * *frame.depth / length(normal));
+    } else {
+      frame.position.reset();
+    }
+  }
+  return frames;
+}
+
+/// GDCM fills the pixels that a short file lacks with zeros, or takes gigabytes to find them.
+void require_whole_pixels(const gdcm::Reader& reader, const DicomHeader& header, int64_t frames) {
   const gdcm::DataSet& data = reader.GetFile().GetDataSet();
-  const gdcm::TransferSyntax& syntax = reader.GetFile().GetHeader().GetDataSetTransferSyntax();
-  if (syntax.IsEncapsulated() || syntax.IsEncoded()) return;
   const int64_t samples = text_of(data, Tag::kPhotometric).ends_with("_422")
                               ? 2
                               : std::max<int64_t>(1, short_of(data, Tag::kSamplesPerPixel));
-  const StoredImage image{.layout = {{header.frames, header.rows, header.columns}, {}, {}},
+  const StoredImage image{.layout = {{frames, header.rows, header.columns}, {}, {}},
                           .channels = samples};
-  const auto rest =
-      fs::file_size(header.file) -
-      std::min<uintmax_t>(reader.GetStreamCurrentPosition(), fs::file_size(header.file));
-  require_room(static_cast<int64_t>(rest), Packing::kRaw,
-               image.value_count() * short_of(data, Tag::kBitsAllocated) / 8);
+  const int64_t bytes = image.value_count() * header.bits / 8;
+  const auto size = static_cast<int64_t>(fs::file_size(header.file));
+  if (reader.GetFile().GetHeader().GetDataSetTransferSyntax().IsEncoded()) {
+    require_room(size, Packing::kDeflate, bytes);
+    return;
+  }
+  if (const int64_t floats = std::ssize(value_bytes(data, Tag::kFloatPixels)) +
+                             std::ssize(value_bytes(data, Tag::kDoublePixels));
+      floats > 0) {
+    require_room(std::min(size, floats), Packing::kRaw, bytes);
+    return;
+  }
+  // The reader stands behind the pixels' length, which is undefined if they are compressed.
+  const auto start =
+      static_cast<int64_t>(std::min<size_t>(reader.GetStreamCurrentPosition(), size));
+  uint32_t length = 0;
+  std::ifstream stream(header.file, std::ios::binary);
+  stream.seekg(start - int64_t{sizeof(length)})
+      .read(reinterpret_cast<char*>(&length), sizeof(length));
+  if (length != std::numeric_limits<uint32_t>::max()) {
+    require_room(size - start, Packing::kRaw, bytes);
+  } else if (count_fragments(stream).value_or(0) == 0) {
+    throw InputError("its compressed pixels are damaged or cut short; copy it again");
+  }
 }
 
-/// For these, GDCM gives other values than pydicom, without a word.
 void require_decodable(const gdcm::File& file) {
+  const gdcm::DataSet& data = file.GetDataSet();
+  if (text_of(data, Tag::kImageType).find("MOSAIC") != std::string::npos)
+    throw InputError("it is a mosaic, which holds its slices side by side; convert it to NIfTI");
+  // For these, GDCM gives other values than pydicom, without a word.
   const gdcm::TransferSyntax& syntax = file.GetHeader().GetDataSetTransferSyntax();
-  const int64_t bits = short_of(file.GetDataSet(), Tag::kBitsAllocated);
+  const int64_t bits = short_of(data, Tag::kBitsAllocated);
   if (syntax == gdcm::TransferSyntax::RLELossless && bits > 8 &&
-      short_of(file.GetDataSet(), Tag::kSamplesPerPixel) > 1)
+      short_of(data, Tag::kSamplesPerPixel) > 1)
     throw InputError("RLE with colours of more than 8 bits is not supported; save it uncompressed");
   if (syntax == gdcm::TransferSyntax::ExplicitVRBigEndian && bits > 16)
     throw InputError(
         "big-endian DICOM of more than 16 bits is not supported; save it little-endian");
 }
 
-DicomHeader header_of(const gdcm::DataSet& data, const fs::path& file) {
-  const std::vector<double> frames = numbers_of(data, Tag::kFrames);
-  DicomHeader header{
-      .file = file,
-      .series = text_of(data, Tag::kSeriesUid),
-      .title = "series " + text_of(data, Tag::kSeriesNumber) + " '" +
-               text_of(data, Tag::kSeriesDescription) + "'",
-      .rows = short_of(data, Tag::kRows),
-      .columns = short_of(data, Tag::kColumns),
-      .frames = frames.empty() ? 1 : static_cast<int64_t>(std::clamp(frames[0], 1.0, 1e15)),
-      .pixel_spacing = numbers_of(data, Tag::kPixelSpacing),
-      .orientation = numbers_of(data, Tag::kOrientation),
-      .positions = frame_positions(data)};
-  if (std::ssize(header.positions) != header.frames) header.positions.clear();
+std::string why_no_scan(const gdcm::DataSet& data) {
+  const std::string type = text_of(data, Tag::kImageType);
+  for (const char* word : {"LOCALIZER", "SCOUT", "TOPOGRAM", "SURVIEW"}) {
+    if (type.find(word) != std::string::npos) return "a localiser";
+  }
+  const std::string modality = text_of(data, Tag::kModality);
+  const auto kind = gdcm::MediaStorage::GetMSType(text_of(data, Tag::kStorageClass).c_str());
+  if (modality == "RTDOSE" || kind == gdcm::MediaStorage::RTDoseStorage) return "a dose";
+  if (modality == "SEG" || kind == gdcm::MediaStorage::SegmentationStorage) return "a segmentation";
+  return {};
+}
+
+DicomHeader header_of(const gdcm::Reader& reader, const fs::path& file) {
+  const gdcm::DataSet& data = reader.GetFile().GetDataSet();
+  const std::string type = text_of(data, Tag::kImageType);
+  DicomHeader header{.file = file,
+                     .series = text_of(data, Tag::kSeriesUid),
+                     .title = "series " + text_of(data, Tag::kSeriesNumber) + " '" +
+                              text_of(data, Tag::kSeriesDescription) + "'",
+                     .modality = text_of(data, Tag::kModality),
+                     .no_scan = why_no_scan(data),
+                     .derived = type.starts_with("DERIVED"),
+                     .secondary = type.find("SECONDARY") != std::string::npos,
+                     .rows = short_of(data, Tag::kRows),
+                     .columns = short_of(data, Tag::kColumns),
+                     .channels = text_of(data, Tag::kPhotometric) == "PALETTE COLOR"
+                                     ? 3
+                                     : std::max<int64_t>(1, short_of(data, Tag::kSamplesPerPixel)),
+                     .bits = std::max<int64_t>(1, short_of(data, Tag::kBitsAllocated)),
+                     .frames = {DicomFrame()}};
+  if (header.series.empty()) header.series = header.title;
+  try {
+    const std::vector<double> count = numbers_of(data, kFrameCount);
+    const int64_t frames = count.empty() ? 1 : std::max<int64_t>(1, std::llround(count[0]));
+    require_decodable(reader.GetFile());
+    require_whole_pixels(reader, header, frames);
+    header.frames = frames_of(data, frames);
+  } catch (const InputError& error) {
+    header.fault = error.what();
+  }
   return header;
 }
 
-/// False, and not an exception, for whatever GDCM cannot parse.
-bool read_up_to_pixels(gdcm::Reader& reader) try {
-  return reader.ReadUpToTag(gdcm_tag(Tag::kPixelData), {gdcm_tag(Tag::kPixelData)});
-} catch (...) {  // it throws strings too
-  return false;
+ExaminedFile parse_file(const fs::path& file, bool marked) try {
+  const ItkSession session;
+  gdcm::Reader reader;
+  reader.SetFileName(file.c_str());
+  const bool parsed = reader.ReadUpToTag(gdcm_tag(Tag::kPixelData), {gdcm_tag(Tag::kPixelData)});
+  const gdcm::DataSet& data = reader.GetFile().GetDataSet();
+  gdcm::MediaStorage kind;
+  const bool known = kind.SetFromHeader(reader.GetFile().GetHeader()) || kind.SetFromDataSet(data);
+  // Spectra have rows and columns too.
+  if (parsed && short_of(data, Tag::kRows) > 0 && kind != gdcm::MediaStorage::MRSpectroscopyStorage)
+    return {FileContent::kImage, header_of(reader, file)};
+  if (known ? !gdcm::MediaStorage::IsImage(kind) : parsed && !text_of(data, Tag::kModality).empty())
+    return {FileContent::kDicomWithoutImage};
+  if (marked || known) throw InputError(kDamagedHeader);
+  return {};
+} catch (const InputError&) {
+  throw;
+} catch (...) {  // GDCM throws strings too
+  if (marked) throw InputError(kDamagedHeader);
+  return {};
 }
 
 }  // namespace
 
-std::optional<DicomHeader> read_dicom_header(const fs::path& file) {
+ExaminedFile examine_file(const fs::path& file) {
   constexpr size_t kPreambleBytes = 128;
-  std::string start(kPreambleBytes + 4, ' ');
+  std::string start(kPreambleBytes + 4, '\0');
   std::ifstream stream(file, std::ios::binary);
-  if (!stream && has_dicom_ending(file)) throw InputError(std::generic_category().message(errno));
+  if (!stream) return {FileContent::kBlank, {}, std::generic_category().message(errno)};
   stream.read(start.data(), std::ssize(start));
-  const bool marked = start.ends_with("DICM") || has_dicom_ending(file);
-  // Old files have no preamble, and start with a tag of group 2 or 8.
-  if (!marked && ((start[0] != 2 && start[0] != 8) || start[1] != 0 || start[3] != 0))
-    return std::nullopt;
-
-  const ItkSession session;
-  gdcm::Reader reader;
-  reader.SetFileName(file.c_str());
-  const bool parsed = read_up_to_pixels(reader);
-  const gdcm::DataSet& data = reader.GetFile().GetDataSet();
-  if (parsed && short_of(data, Tag::kRows) > 0) {
-    if (text_of(data, Tag::kImageType).find("MOSAIC") != std::string::npos)
-      throw InputError("it is a mosaic, which holds its slices side by side; convert it to NIfTI");
-    DicomHeader header = header_of(data, file);
-    require_decodable(reader.GetFile());
-    require_whole_pixels(reader, header);
-    return header;
-  }
-  gdcm::MediaStorage kind;
-  const bool known = kind.SetFromHeader(reader.GetFile().GetHeader());
-  if (marked && (known ? gdcm::MediaStorage::IsImage(kind) : !parsed))
-    throw InputError("its DICOM header is damaged or cut short");
-  return std::nullopt;
+  if (start.ends_with("DICM")) return parse_file(file, /*marked=*/true);
+  if (start.find_first_not_of('\0') >= kPreambleBytes) return {FileContent::kBlank};
+  // Old files have no preamble, and start with a tag of group 2 or 8 in either byte order.
+  const bool starts_with_tag =
+      (start[0] == 0) != (start[1] == 0) && (start[0] + start[1] == 2 || start[0] + start[1] == 8);
+  return starts_with_tag ? parse_file(file, /*marked=*/false) : ExaminedFile();
 }
 
 }  // namespace tileseg

@@ -1,4 +1,4 @@
-// What the headers of DICOM files say about their place in a series.
+// What the tags of a DICOM file say about its frames. Lengths are in mm, in an LPS world.
 #pragma once
 
 #include <filesystem>
@@ -7,20 +7,51 @@
 
 namespace tileseg {
 
-struct DicomHeader {
-  std::filesystem::path file;
-  std::string series;  ///< Its UID.
-  std::string title;   ///< The series' number and description, for messages.
-  int64_t rows = 0;
-  int64_t columns = 0;
-  int64_t frames = 1;
-  std::vector<double> pixel_spacing;
-  std::vector<double> orientation;  ///< The directions of a row and of a column.
-  std::vector<Vector3> positions;   ///< One for each frame, or none.
+/// One plane of pixels. Each value is the frame's own, else the shared one, else the top level's.
+struct DicomFrame {
+  std::optional<Vector3> position;
+  std::optional<std::array<Vector3, 2>> orientation;   ///< Along a row, then along a column.
+  std::optional<std::array<double, 2>> pixel_spacing;  ///< In the same order.
+  /// What the tags give for the step to the next plane, which counts only without positions.
+  std::optional<double> depth;
+  double slope = 1;
+  double intercept = 0;
 };
 
-/// Nothing for a file that is not DICOM or holds no image, such as a DICOMDIR or a report. Throws
-/// InputError, which does not name the file, for an image that is damaged or cut short.
-std::optional<DicomHeader> read_dicom_header(const std::filesystem::path& file);
+struct DicomHeader {
+  std::filesystem::path file;
+  std::string series;  ///< The same for the files of one series.
+  std::string title;   ///< The series' number and description, for messages.
+  std::string modality;
+  /// Such as "a localiser", for an image that is never a scan.
+  std::string no_scan;
+  bool derived = false;    ///< Computed from other images,
+  bool secondary = false;  ///< or made after the examination.
+  int64_t rows = 0;
+  int64_t columns = 0;
+  int64_t channels = 1;
+  int64_t bits = 8;                ///< That a sample takes in the file.
+  std::vector<DicomFrame> frames;  ///< At least one.
+  /// If not empty, why the image cannot be read. That is no matter if it is passed over.
+  std::string fault;
+
+  int64_t sample_bytes() const { return (bits + 7) / 8; }
+};
+
+enum class FileContent : uint8_t {
+  kImage,
+  kDicomWithoutImage,  ///< Such as a DICOMDIR or a report.
+  kBlank,              ///< Empty, or zeros where a header would start.
+  kOther,
+};
+
+struct ExaminedFile {
+  FileContent content = FileContent::kOther;
+  DicomHeader header;  ///< Of an image.
+  std::string error;   ///< Why a blank file could not be opened, if it could not.
+};
+
+/// Throws InputError, which does not name the file, for a DICOM header that is damaged.
+ExaminedFile examine_file(const std::filesystem::path& file);
 
 }  // namespace tileseg

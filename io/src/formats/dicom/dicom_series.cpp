@@ -1,13 +1,14 @@
-// DICOM files as one volume, with the values and geometry of SimpleITK's series reader. That
-// reader spreads whatever slices it is given evenly, so their positions are checked here.
+// The frames of a DICOM series as one volume. Classic slices and multi-frame files of any storage
+// class give one table of frames, which is checked, sorted and placed here.
 #include <algorithm>
-#include <map>
 #include <numbers>
 
-#include "formats/dicom/dicom_header.h"
+#include "formats/dicom/dicom_folder.h"
+#include "formats/dicom/dicom_pixels.h"
+#include "formats/dicom/dicom_selection.h"
 #include "formats/formats.h"
+#include "formats/nifti_geometry.h"
 #include "input_text.h"
-#include "paths.h"
 #include "tileseg/errors.h"
 #include "vector3.h"
 
@@ -16,114 +17,73 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// How far below a folder its series may lie, as in patient/DICOM/study/series.
-constexpr int kMostLevels = 4;
-
+/// A row of the table.
 struct Slice {
-  size_t file = 0;  ///< Its index among the headers.
+  const DicomHeader* header = nullptr;
   int64_t frame = 0;
   Vector3 position{};
+
+  const DicomFrame& tags() const { return header->frames[frame]; }
+  std::string name() const {
+    return header->file.filename().string() +
+           (header->frames.size() > 1 ? " frame " + std::to_string(frame + 1) : "");
+  }
 };
 
-/// The result of `call`, whose InputError is given the name of the file within a folder.
-template <class Call>
-auto naming(const fs::path& file, const fs::path& input, Call call) try {
-  return call();
-} catch (const InputError& error) {
-  if (file == input) throw;
-  throw InputError(file.lexically_relative(input).string() + ": " + error.what());
-}
-
-/// The headers of the images in the folder or, if it has none, of those in its sub-folders.
-// NOLINTNEXTLINE(misc-no-recursion)
-void collect_headers(const fs::path& folder, const fs::path& input, int levels,
-                     std::vector<DicomHeader>& headers) {
-  const FolderEntries entries = list_folder(folder);
-  const size_t before = headers.size();
-  for (const fs::path& file : entries.files) {
-    if (parse_image_name(file)) continue;
-    if (auto header = naming(file, input, [&] { return read_dicom_header(file); }))
-      headers.push_back(std::move(*header));
-  }
-  if (headers.size() > before || levels == 0) return;
-  for (const fs::path& below : entries.folders) collect_headers(below, input, levels - 1, headers);
-}
-
-bool holds_dicom_within(const fs::path& folder, int levels) try {  // NOLINT(misc-no-recursion)
-  const FolderEntries entries = list_folder(folder);
-  if (std::ranges::any_of(entries.files, is_dicom_image)) return true;
-  for (const fs::path& below : entries.folders) {  // NOLINT(readability-use-anyofallof)
-    if (levels > 0 && holds_dicom_within(below, levels - 1)) return true;
-  }
-  return false;
-} catch (const InputError&) {
-  return false;  // a folder that is closed to us, such as lost+found
-}
-
-void require_one_series(const std::vector<DicomHeader>& headers, const fs::path& folder) {
-  std::map<std::string, std::vector<const DicomHeader*>> series;
-  for (const DicomHeader& header : headers) series[header.series].push_back(&header);
-  if (series.size() == 1) return;
-  constexpr size_t kMostNamed = 8;
-  std::string list;
-  for (size_t named = 0; const auto& [uid, members] : series) {
-    if (named++ == kMostNamed) break;
-    list += members[0]->title + " (" + counted(members.size(), "file") + ", such as " +
-            members[0]->file.lexically_relative(folder).string() + "), ";
-  }
-  throw InputError("it holds " + std::to_string(series.size()) + " DICOM series: " + list +
-                   (series.size() > kMostNamed ? "and more; " : "so ") +
-                   "put each in a folder of its own");
-}
-
-void require_alike(const DicomHeader& header, const DicomHeader& first) {
-  constexpr double kTolerance = 1e-3;
-  const auto alike = [](const std::vector<double>& a, const std::vector<double>& b) {
-    return std::ranges::equal(a, b,
-                              [](double x, double y) { return std::abs(x - y) < kTolerance; });
-  };
+void require_alike(const Slice& slice, const Slice& first) {
+  constexpr double kTolerance = 2e-3;
   const auto require = [&](bool same, const std::string& what) {
     if (same) return;
-    throw InputError(header.file.filename().string() + " and " + first.file.filename().string() +
-                     " differ in " + what + ", so they are not slices of one volume");
+    throw InputError(slice.name() + " and " + first.name() + " differ in " + what +
+                     ", so they are not slices of one volume; keep one volume in the folder");
   };
-  require(header.rows == first.rows && header.columns == first.columns, "size");
-  require(alike(header.orientation, first.orientation), "orientation");
-  require(alike(header.pixel_spacing, first.pixel_spacing), "pixel spacing");
+  require(slice.header->rows == first.header->rows &&
+              slice.header->columns == first.header->columns &&
+              slice.header->channels == first.header->channels,
+          "size");
+  const auto axes = [](const Slice& s) {
+    return s.tags().orientation.value_or(std::array<Vector3, 2>());
+  };
+  const auto spacing = [](const Slice& s) {
+    return s.tags().pixel_spacing.value_or(std::array<double, 2>());
+  };
+  for (int i = 0; i < 2; ++i) {
+    require(distance(axes(slice)[i], axes(first)[i]) < kTolerance, "orientation");
+    require(std::abs(spacing(slice)[i] - spacing(first)[i]) <= kTolerance * spacing(first)[i],
+            "pixel spacing");
+  }
 }
 
-/// In order along `normal`. A lone file whose frames have no positions keeps its order.
-std::vector<Slice> sorted_slices(const std::vector<DicomHeader>& headers, const Vector3& normal) {
+bool is_placed(const Slice& slice) { return slice.tags().position && slice.tags().orientation; }
+
+/// In the order of the files and their frames. All are placed, or they are one file's and none is.
+std::vector<Slice> table_of(const std::vector<DicomHeader>& headers, const fs::path& input) {
   std::vector<Slice> slices;
-  for (size_t file = 0; file < headers.size(); ++file) {
-    const DicomHeader& header = headers[file];
-    require_alike(header, headers.front());
-    if (header.positions.empty() && headers.size() > 1) {
-      throw InputError(header.file.filename().string() +
-                       " has no image position, so the slices cannot be put in order");
-    }
-    for (int64_t frame = 0; const Vector3& position : header.positions)
-      slices.push_back({file, frame++, position});
+  for (const DicomHeader& header : headers) {
+    if (!header.fault.empty()) throw InputError(file_prefix(header.file, input) + header.fault);
+    for (int64_t frame = 0; const DicomFrame& tags : header.frames)
+      slices.push_back({&header, frame++, tags.position.value_or(Vector3())});
   }
-  std::ranges::stable_sort(slices, {}, [&](const Slice& s) { return dot(s.position, normal); });
+  const auto unplaced = std::ranges::find_if_not(slices, is_placed);
+  if (unplaced != slices.end() && (headers.size() > 1 || std::ranges::any_of(slices, is_placed))) {
+    throw InputError(
+        unplaced->name() + " has no " +
+        (unplaced->tags().position ? "ImageOrientationPatient" : "ImagePositionPatient") +
+        ", so the slices cannot be put in order; export the series with that tag");
+  }
+  for (const Slice& slice : slices) require_alike(slice, slices.front());
   return slices;
 }
 
-void require_even_steps(const std::vector<Slice>& slices, const std::vector<DicomHeader>& headers,
-                        const Vector3& normal) {
-  const auto name = [&](size_t i) {
-    const DicomHeader& header = headers[slices[i].file];
-    return header.file.filename().string() +
-           (header.frames > 1 ? " frame " + std::to_string(slices[i].frame + 1) : "");
-  };
+void require_even_steps(const std::vector<Slice>& slices, const Vector3& normal) {
   constexpr double kSamePlace = 1e-3;
   std::vector<double> steps;
   for (size_t i = 1; i < slices.size(); ++i) {
     steps.push_back(dot(moved(slices[i].position, slices[i - 1].position, -1), normal));
     if (steps.back() < kSamePlace) {
-      throw InputError(name(i - 1) + " and " + name(i) +
+      throw InputError(slices[i - 1].name() + " and " + slices[i].name() +
                        " lie at one position: they are duplicate slices, or belong to several "
-                       "echoes or time points");
+                       "echoes or time points; keep one of each in the folder");
     }
   }
   std::vector<double> by_size = steps;
@@ -133,105 +93,148 @@ void require_even_steps(const std::vector<Slice>& slices, const std::vector<Dico
   constexpr double kUneven = 0.3;
   for (size_t i = 0; i < steps.size(); ++i) {
     if (std::abs(steps[i] / usual - 1) < kUneven) continue;
-    throw InputError("slices are missing or unevenly spaced: " + name(i) + " and " + name(i + 1) +
-                     " are " + number_text(steps[i]) + " mm apart, and others " +
-                     number_text(usual) + " mm");
+    throw InputError("slices are missing or unevenly spaced: " + slices[i].name() + " and " +
+                     slices[i + 1].name() + " are " + number_text(steps[i]) +
+                     " mm apart, and others " + number_text(usual) +
+                     " mm; copy the whole series again, or keep one even run of it");
   }
   const Vector3 span = moved(slices.back().position, slices.front().position, -1);
   for (size_t i = 0; i < slices.size(); ++i) {
     const double share = static_cast<double>(i) / static_cast<double>(steps.size());
     const double off = distance(slices[i].position, moved(slices.front().position, span, share));
     if (off > usual / 2) {
-      throw InputError("its slices are unevenly spaced: " + name(i) + " lies " + number_text(off) +
-                       " mm off a regular grid");
+      throw InputError("its slices are unevenly spaced: " + slices[i].name() + " lies " +
+                       number_text(off) +
+                       " mm off a regular grid; resample the series, and save it as NIfTI");
     }
   }
 }
 
-/// Gives the image the origin, depth and spacing of two or more slices.
-void place_slices(const std::vector<Slice>& slices, StoredImage& image) {
+/// Unit vectors at right angles, which rounded tags do not give.
+std::array<Vector3, 3> axes_of(const std::array<Vector3, 2>& orientation) {
+  const auto unit = [](const Vector3& v) { return scaled(v, 1 / length(v)); };
+  const Vector3 normal = unit(cross(orientation[0], orientation[1]));
+  const Vector3 row = unit(cross(orientation[1], normal));
+  return {row, cross(normal, row), normal};
+}
+
+/// With a tilted gantry, each slice lies to the side of the one before. The frame keeps its right
+/// angles, and so the voxels' volume. Only a NIfTI's sform is given the shear, since ITK refuses
+/// a file that has nothing else.
+void record_tilt(const Vector3& step, StoredImage& image) {
+  const Frame& frame = image.layout.frame;
+  const double aside = length(cross(step, frame.directions[2]));
+  if (aside * static_cast<double>(image.layout.shape[0] - 1) <=
+      std::min(frame.spacing[0], frame.spacing[1]) / 2)
+    return;
+  Frame sheared = frame;
+  sheared.spacing[2] = length(step);
+  sheared.directions[2] = scaled(step, 1 / length(step));
+  image.layout.nifti.emplace(nifti_geometry_of(frame)).sform = ras_affine(sheared);
+  const double degrees = std::atan2(aside, frame.spacing[2]) * 180 / std::numbers::pi;
+  image.warnings.push_back("it has a gantry tilt of " + number_text(degrees) +
+                           " degrees; the slices are segmented as stacked, and only the sform of "
+                           "a NIfTI result holds the tilt");
+}
+
+/// Sorts two or more slices along the frame's third axis, and takes their distance.
+void stack_slices(std::vector<Slice>& slices, StoredImage& image) {
   Frame& frame = image.layout.frame;
-  const Vector3 span = moved(slices.back().position, slices.front().position, -1);
-  image.layout.shape[0] = std::ssize(slices);
+  const Vector3 normal = frame.directions[2];
+  std::ranges::stable_sort(slices, {}, [&](const Slice& s) { return dot(s.position, normal); });
+  require_even_steps(slices, normal);
+  const Vector3 step = scaled(moved(slices.back().position, slices.front().position, -1),
+                              1 / static_cast<double>(slices.size() - 1));
   frame.origin = slices.front().position;
-  frame.spacing[2] = length(span) / static_cast<double>(slices.size() - 1);
-  const double aside = length(cross(span, frame.directions[2]));
-  if (aside > std::min(frame.spacing[0], frame.spacing[1]) / 2) {
-    const double degrees =
-        std::atan2(aside, dot(span, frame.directions[2])) * 180 / std::numbers::pi;
-    image.warnings.push_back("it has a gantry tilt of " + number_text(degrees) +
-                             " degrees; the slices are segmented as stacked, and the result's "
-                             "geometry leaves the tilt out, as SimpleITK's does");
+  frame.spacing[2] = dot(step, normal);
+  record_tilt(step, image);
+}
+
+void place_slices(std::vector<Slice>& slices, StoredImage& image) {
+  const Slice first = slices.front();
+  const DicomFrame& tags = first.tags();
+  Frame& frame = image.layout.frame;
+  if (tags.pixel_spacing) {
+    std::ranges::copy(*tags.pixel_spacing, frame.spacing.begin());
+  } else {
+    image.missing_spacing = first.name() + " has no PixelSpacing";
+  }
+  image.has_orientation = is_placed(first);
+  if (tags.orientation && tags.position) {
+    frame.directions = axes_of(*tags.orientation);
+    frame.origin = *tags.position;
+  }
+  if (image.has_orientation && slices.size() > 1) {
+    stack_slices(slices, image);
+  } else if (!image.has_orientation && slices.size() == 1) {
+    frame.dimensions = 2;
+  } else if (tags.depth) {
+    frame.spacing[2] = std::abs(*tags.depth);
+  } else if (slices.size() == 1) {
+    image.missing_spacing = "its one slice has no SliceThickness";
+  } else {
+    image.missing_spacing = "its " + counted(slices.size(), "frame") +
+                            " have no positions of their own and no SpacingBetweenSlices, or are "
+                            "no slices of a volume";
   }
 }
 
-void read_slices(const std::vector<DicomHeader>& headers, const std::vector<Slice>& slices,
+void note_passed_over(const std::vector<SideImage>& others, const fs::path& input,
+                      StoredImage& image) {
+  constexpr size_t kMostNamed = 3;
+  if (others.empty()) return;
+  std::string warning = "passed over " + counted(others.size(), "image");
+  for (size_t i = 0; i < others.size(); ++i) {
+    image.passed_over.push_back(others[i].file);
+    if (i >= kMostNamed) continue;
+    warning += (i == 0 ? ": " : ", ") + others[i].file.lexically_relative(input).string() + " (" +
+               others[i].kind + ")";
+  }
+  image.warnings.push_back(warning + (others.size() > kMostNamed ? " and more" : ""));
+}
+
+void read_values(const std::vector<DicomHeader>& headers, const std::vector<Slice>& slices,
                  const fs::path& input, StoredImage& image) {
-  const int64_t depth = image.layout.shape[0];
-  const int64_t height = image.layout.shape[1];
-  const int64_t width = image.layout.shape[2];
+  const int64_t depth = std::ssize(slices);
+  const int64_t pixels = image.layout.shape[1] * image.layout.shape[2];
   std::vector<std::vector<int64_t>> planes(headers.size());
-  for (int64_t z = 0; z < depth; ++z) planes[slices[z].file].push_back(z);
+  for (int64_t z = 0; z < depth; ++z) {
+    std::vector<int64_t>& of_file = planes[slices[z].header - headers.data()];
+    of_file.resize(slices[z].header->frames.size());
+    of_file[slices[z].frame] = z;
+  }
   for (size_t file = 0; file < headers.size(); ++file) {
-    const DicomHeader& header = headers[file];
-    const StoredImage part = naming(header.file, input, [&] {
-      StoredImage read = read_with_itk(header.file, Format::kDicom, Extent::kWhole);
-      if (read.layout.shape != Shape{header.frames, height, width} ||
-          read.channels != image.channels) {
-        throw InputError("its pixels do not have the size that the headers give");
-      }
-      return read;
-    });
-    for (int64_t channel = 0; channel < image.channels; ++channel) {
-      for (const int64_t z : planes[file]) {
-        std::copy_n(&part.voxels[(channel * header.frames + slices[z].frame) * height * width],
-                    height * width, &image.voxels[(channel * depth + z) * height * width]);
-      }
+    try {
+      read_frames(headers[file], [&](int64_t frame, int64_t channel) {
+        return std::span(&image.voxels[(channel * depth + planes[file][frame]) * pixels], pixels);
+      });
+    } catch (const InputError& error) {
+      throw InputError(file_prefix(headers[file].file, input) + error.what());
     }
   }
+}
+
+/// One file at a time is held: as stored, twice within GDCM, and unpacked.
+int64_t buffer_bytes_per_value(const std::vector<DicomHeader>& headers, int64_t depth) {
+  int64_t largest = 0;
+  for (const DicomHeader& header : headers)
+    largest = std::max(largest, std::ssize(header.frames) * header.sample_bytes());
+  return 1 + 4 * largest / depth;
 }
 
 }  // namespace
 
-bool is_dicom_image(const fs::path& file) try {
-  return !parse_image_name(file) && read_dicom_header(file).has_value();
-} catch (const InputError&) {
-  return true;
-}
-
-bool holds_dicom(const fs::path& folder) { return holds_dicom_within(folder, kMostLevels); }
-
 StoredImage read_dicom(const fs::path& input, Extent extent) {
-  std::vector<DicomHeader> headers;
-  if (is_folder(input)) {
-    collect_headers(input, input, kMostLevels, headers);
-  } else if (auto header = read_dicom_header(input)) {
-    headers.push_back(std::move(*header));
-  }
-  if (headers.empty()) throw InputError("it holds no DICOM image");
-  require_one_series(headers, input);
-
-  const fs::path& first = headers.front().file;
-  const auto read_first = [&](Extent part) {
-    return naming(first, input, [&] { return read_with_itk(first, Format::kDicom, part); });
-  };
-  StoredImage image = read_first(Extent::kHeader);
-  // ITK reverses the third axis of a file whose frames are stored backwards. They are sorted here.
-  auto& axes = image.layout.frame.directions;
-  const Vector3 normal = scaled(axes[2], determinant(axes) < 0 ? -1 : 1);
-  const std::vector<Slice> slices = sorted_slices(headers, normal);
-  if (slices.size() < 2) {
-    image = read_first(extent);
-    image.has_orientation = !headers.front().orientation.empty() || !slices.empty();
-    return image;
-  }
-  require_even_steps(slices, headers, normal);
-  axes[2] = normal;
+  const auto [headers, others] = select_scan(find_dicom_images(input), input);
+  std::vector<Slice> slices = table_of(headers, input);
+  const DicomHeader& first = headers.front();
+  StoredImage image{.layout = {.shape = {std::ssize(slices), first.rows, first.columns}},
+                    .channels = first.channels,
+                    .buffer_bytes_per_value = buffer_bytes_per_value(headers, std::ssize(slices)),
+                    .dicom_modality = first.modality};
+  note_passed_over(others, input, image);
   place_slices(slices, image);
-  // One file at a time is held, as samples and as values.
-  image.buffer_bytes_per_value =
-      1 + (image.buffer_bytes_per_value + int64_t{sizeof(float)}) / std::ssize(headers);
-  if (image.allocate(extent)) read_slices(headers, slices, input, image);
+  if (image.allocate(extent)) read_values(headers, slices, input, image);
   return image;
 }
 

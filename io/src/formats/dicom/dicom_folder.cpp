@@ -1,0 +1,152 @@
+#include "formats/dicom/dicom_folder.h"
+
+#include <set>
+
+#include "formats/dicom/dicom_selection.h"
+#include "formats/formats.h"
+#include "input_text.h"
+#include "paths.h"
+
+namespace tileseg {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// How far below a folder its series may lie, as in patient/DICOM/study/series.
+constexpr int kMostLevels = 4;
+
+constexpr const char* kDigits = "0123456789";
+
+/// The file system's own, which are closed to users.
+bool is_system_folder(const fs::path& folder) {
+  const std::string name = folder.filename();
+  return name == "lost+found" || name == "System Volume Information" || name == "$RECYCLE.BIN";
+}
+
+/// Some scanners end their slices in .img, as Analyze does the data that goes with a .hdr.
+bool may_be_dicom(const fs::path& file) {
+  const auto name = parse_image_name(file);
+  if (!name) return true;
+  return name->ending == ".img" && (!is_file(file) || !is_file(files_read_for(file).front()));
+}
+
+std::string without_digits(const fs::path& file) {
+  std::string name = file.filename();
+  std::erase_if(name, [](char c) { return c >= '0' && c <= '9'; });
+  return name;
+}
+
+/// As slices are named: numbered, and with no ending of another kind of file.
+bool has_slice_name(const fs::path& file) {
+  const std::string ending = word_ending(file);
+  return has_dicom_ending(file) ||
+         (file.filename().string().find_first_of(kDigits) != std::string::npos &&
+          (ending.empty() || ending == ".img"));
+}
+
+ExaminedFile examine_within(const fs::path& file, const fs::path& input) try {
+  return examine_file(file);
+} catch (const InputError& error) {
+  throw InputError(file_prefix(file, input) + error.what());
+}
+
+std::string why_unreadable(const fs::path& file, const ExaminedFile& examined) {
+  if (!examined.error.empty()) return "it cannot be opened (" + examined.error + ")";
+  std::error_code unknown;
+  return fs::file_size(file, unknown) == 0 ? "it is empty" : "it has no DICOM header";
+}
+
+void add_images_among(const std::vector<fs::path>& files, const fs::path& input,
+                      std::vector<DicomHeader>& images) {
+  std::set<std::string> patterns;
+  std::vector<std::pair<fs::path, ExaminedFile>> others;
+  for (const fs::path& file : files) {
+    if (!may_be_dicom(file)) continue;
+    ExaminedFile examined = examine_within(file, input);
+    if (examined.content == FileContent::kImage) {
+      patterns.insert(without_digits(file));
+      images.push_back(std::move(examined.header));
+    } else if (examined.content != FileContent::kDicomWithoutImage) {
+      others.emplace_back(file, std::move(examined));
+    }
+  }
+  std::erase_if(others, [&](const auto& other) {
+    const auto& [file, examined] = other;
+    return !has_dicom_ending(file) && !patterns.contains(without_digits(file)) &&
+           (examined.content != FileContent::kBlank || !has_slice_name(file));
+  });
+  if (others.empty()) return;
+  const auto& [file, examined] = others.front();
+  throw InputError(
+      file_prefix(file, input) + "it is named like a slice, but " + why_unreadable(file, examined) +
+      (others.size() > 1 ? ", and " + counted(others.size(), "such file") + " cannot be read"
+                         : "") +
+      "; copy the series again, or remove what is no part of it");
+}
+
+// NOLINTNEXTLINE(misc-no-recursion)
+void add_images_below(const fs::path& folder, const fs::path& input, int levels,
+                      std::vector<DicomHeader>& images) {
+  const FolderEntries entries = list_folder(folder);
+  add_images_among(entries.files, input, images);
+  for (const fs::path& below : entries.folders) {
+    if (levels > 0 && !is_system_folder(below)) add_images_below(below, input, levels - 1, images);
+  }
+}
+
+bool is_image_or_lost_slice(const fs::path& file) {
+  return is_dicom_image(file) || (may_be_dicom(file) && has_slice_name(file) &&
+                                  examine_file(file).content == FileContent::kBlank);
+}
+
+bool holds_dicom_within(const fs::path& folder, int levels) try {  // NOLINT(misc-no-recursion)
+  if (is_system_folder(folder)) return false;
+  const FolderEntries entries = list_folder(folder);
+  if (std::ranges::any_of(entries.files, is_image_or_lost_slice)) return true;
+  for (const fs::path& below : entries.folders) {  // NOLINT(readability-use-anyofallof)
+    if (levels > 0 && holds_dicom_within(below, levels - 1)) return true;
+  }
+  return false;
+} catch (const InputError&) {
+  return true;  // it may, and reading it will say why that cannot be told
+}
+
+}  // namespace
+
+std::string file_prefix(const fs::path& file, const fs::path& input) {
+  return file == input ? "" : file.lexically_relative(input).string() + ": ";
+}
+
+bool is_dicom_image(const fs::path& file) try {
+  if (!may_be_dicom(file)) return false;
+  const FileContent content = examine_file(file).content;
+  return content == FileContent::kImage ||
+         (has_dicom_ending(file) && content != FileContent::kDicomWithoutImage);
+} catch (const InputError&) {
+  return true;
+}
+
+bool holds_dicom(const fs::path& folder) { return holds_dicom_within(folder, kMostLevels); }
+
+bool are_only_side_images(const std::vector<fs::path>& files) try {
+  std::vector<DicomHeader> images;
+  add_images_among(files, {}, images);
+  return !may_hold_volume(images);
+} catch (const InputError&) {
+  return false;
+}
+
+std::vector<DicomHeader> find_dicom_images(const fs::path& input) {
+  std::vector<DicomHeader> images;
+  if (is_folder(input)) {
+    add_images_below(input, input, kMostLevels, images);
+  } else if (ExaminedFile examined = examine_file(input); examined.content == FileContent::kImage) {
+    images.push_back(std::move(examined.header));
+  } else if (examined.content != FileContent::kDicomWithoutImage) {
+    throw InputError(why_unreadable(input, examined));
+  }
+  if (images.empty()) throw InputError("it holds no DICOM image");
+  return images;
+}
+
+}  // namespace tileseg

@@ -1,0 +1,15 @@
+// Finds the DICOM images in a folder.
+#pragma once
+
+#include "formats/dicom/dicom_header.h"
+
+namespace tileseg {
+
+/// Those of a file, or of a folder and a few levels below it. Throws InputError if there is none,
+/// or if a file seems to be a slice and cannot be read, since the scan would be shorter without it.
+std::vector<DicomHeader> find_dicom_images(const std::filesystem::path& input);
+
+/// "series2/IM0012: ", to go before a message about a file of `input`. Empty for `input` itself.
+std::string file_prefix(const std::filesystem::path& file, const std::filesystem::path& input);
+
+}  // namespace tileseg

@@ -1,0 +1,17 @@
+// The values of a DICOM file's frames. GDCM decodes the pixels, and is asked nothing else.
+#pragma once
+
+#include <functional>
+
+#include "formats/dicom/dicom_header.h"
+
+namespace tileseg {
+
+/// Where the values of one channel of a frame go.
+using PlaneFinder = std::function<std::span<float>(int64_t frame, int64_t channel)>;
+
+/// Colours come as red, green and blue, and greys with white highest. Throws InputError, which does
+/// not name the file.
+void read_frames(const DicomHeader& header, const PlaneFinder& plane_of);
+
+}  // namespace tileseg

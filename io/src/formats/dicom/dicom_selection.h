@@ -1,0 +1,24 @@
+// Tells a scan's slices from the images that lie beside them in an export.
+#pragma once
+
+#include "formats/dicom/dicom_header.h"
+
+namespace tileseg {
+
+struct SideImage {
+  std::filesystem::path file;
+  std::string kind;  ///< Such as "a localiser".
+};
+
+struct Selection {
+  std::vector<DicomHeader> scan;  ///< Of one series, and never empty.
+  std::vector<SideImage> passed_over;
+};
+
+/// Throws InputError if there is no scan among the images of `input`, or more than one.
+Selection select_scan(std::vector<DicomHeader> images, const std::filesystem::path& input);
+
+/// False if all of them would be passed over beside a volume.
+bool may_hold_volume(const std::vector<DicomHeader>& images);
+
+}  // namespace tileseg

@@ -57,6 +57,15 @@ TEST_F(Cohort, TasksSideBySideWriteEachCaseOnce) {
     EXPECT_EQ(each["record"]["status"], "written");
 }
 
+TEST_F(Cohort, ACaseThatCannotBeReadIsNotDone) {
+  add_scans({"a"});
+  write_file(folder_ / "in/emptied/IM0001", "");
+  fs::create_directory_symlink("/no/such/disk", folder_ / "in/unmounted");
+  EXPECT_EQ(run(task(0, 1, 0, 0)), 1);
+  EXPECT_EQ(status(), 1) << errors();
+  EXPECT_THAT(printed(), AllOf(HasSubstr("IM0001"), HasSubstr("1 done, 2 failed, 0 missing")));
+}
+
 TEST_F(Cohort, AnArrayThatIsAbsentOrUnevenIsRefused) {
   add_scans({"a"});
   EXPECT_EQ(run(predict("in", {"--shard", "slurm"})), 2);

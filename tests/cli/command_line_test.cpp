@@ -220,6 +220,28 @@ TEST_F(CommandLine, PrintsHelpAndDescriptions) {
   EXPECT_THAT(printed(), HasSubstr("PlainConvUNet"));
 }
 
+TEST_F(CommandLine, InspectsOrientationsAndSaysOnceThatItTurnsScans) {
+  case_ = folder_.copy(fixture("nearest"), "case");
+  fs::copy(case_ / "in/scan_0000.nii.gz", case_ / "in/second.nii.gz");
+  write_file(case_ / "in/notes.txt", "seen");
+  EXPECT_EQ(run({"inspect", case_ / "in/second.nii.gz"}), 0) << errors();
+  EXPECT_THAT(printed(), testing::ContainsRegex("orientation +LPS .axial."));
+  EXPECT_EQ(run({"inspect", case_ / "model"}), 0);
+  EXPECT_THAT(printed(), testing::ContainsRegex("orientation +unknown"));
+  folder_.copy(fixture("folds_and_mirrors") / "in/scan_0000.nii.gz",
+               "case/model/fold_0/validation/a.nii.gz");
+  EXPECT_EQ(run({"inspect", case_ / "model"}), 0);
+  EXPECT_THAT(printed(), HasSubstr("RAS (axial), from 1 validation mask"));
+  EXPECT_EQ(run(predict({"--dry_run"})), 0);
+  EXPECT_THAT(printed(),
+              testing::AllOf(HasSubstr("second, turned to RAS"), HasSubstr("notes.txt")));
+  EXPECT_EQ(run(predict()), 0);
+  EXPECT_THAT(errors(), HasSubstr("turned to RAS"));
+  EXPECT_THAT(printed(), HasSubstr("2 written, 0 skipped, 0 failed; 1 warning; 1 passed over\n"));
+  EXPECT_EQ(run(predict({"--c"})), 0);
+  EXPECT_THAT(printed(), HasSubstr("0 written, 2 skipped, 0 failed; 1 passed over\n"));
+}
+
 TEST_F(CommandLine, TheDemoFindsWhiteMatterBrighterThanGrey) {
   const fs::path demo = fs::path(TILESEG_SOURCE_DIR) / "models/demo";
   ASSERT_EQ(run({"predict", "-m", demo / "model", "-i", demo / "icbm152_t1.nii.gz", "-o",

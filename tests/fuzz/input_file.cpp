@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "formats/dicom/dicom_encoding.h"
 #include "formats/formats.h"
 #include "fuzz/targets.h"
 #include "manifest.h"
@@ -41,6 +42,24 @@ void check_probabilities(const fs::path& file, int64_t bytes) {
     require_that(std::ranges::all_of(values, [](float value) { return std::isfinite(value); }),
                  "probabilities are finite");
   }
+}
+
+bool check_dicom_elements(std::string_view bytes) {
+  std::istringstream stream{std::string(bytes)};
+  const Outline outline = outline_of(stream, std::ssize(bytes));
+  require_that(outline.pixels.value_or(0) <= std::ssize(bytes), "pixels start within their file");
+  if (!outline.has_fragments) return outline.is_whole;
+  const std::optional<int64_t> count = count_fragments(stream);
+  require_that(!count || 8 * (*count + 2) <= std::ssize(bytes), "fragments lie within their file");
+  return count.has_value();
+}
+
+void check_decimal_strings(std::string_view text) {
+  const auto numbers = parse_decimal_strings(text);
+  if (!numbers) return;
+  require_that(std::ssize(*numbers) == 1 + std::ranges::count(text, '\\') &&
+                   std::ranges::all_of(*numbers, [](double value) { return std::isfinite(value); }),
+               "each part of a decimal string gives one finite number");
 }
 
 /// Without absolute paths, and without steps up but for a last one.
@@ -105,9 +124,11 @@ bool fuzz_manifest(std::string_view bytes) {
 
 bool fuzz_input_file(std::string_view bytes) {
   if (bytes.starts_with("\x93N")) return fuzz_npy(bytes);
+  if (bytes.starts_with("DICM")) return check_dicom_elements(bytes.substr(4));
   // Every NIfTI file has a zero byte, and no text has.
   if (bytes.find('\0') != std::string_view::npos) return fuzz_nifti(bytes);
   fuzz_tiff_description(bytes);
+  check_decimal_strings(bytes);
   return fuzz_manifest(bytes);
 }
 

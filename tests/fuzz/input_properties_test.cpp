@@ -1,8 +1,10 @@
 #include <algorithm>
 
+#include "formats/dicom/dicom_encoding.h"
 #include "formats/formats.h"
 #include "fuzz/mutation.h"
 #include "fuzz/targets.h"
+#include "io/made_dicom.h"
 #include "support/files.h"
 #include "tileseg/errors.h"
 
@@ -36,6 +38,25 @@ TEST(Properties, ADamagedManifestGivesCasesOrIsRefused) {
       return fuzz_manifest(mutated(sound, std::string::npos, dice));
     });
   }
+}
+
+TEST(Properties, DamagedDicomElementsAndNumbersAreReadOrRefused) {
+  const std::string open = bytes_of<uint32_t>({0, 0xFFFF'FFFF}).substr(2);
+  const std::string close = bytes_of<uint32_t>({0xE0DD'FFFE, 0});
+  const std::string sound = preamble("1.2").substr(128) + bytes_of<uint16_t>({8, 0x1140}) + "SQ" +
+                            open + item(element(8, 0x60, "CS", "CT")) + close +
+                            bytes_of<uint16_t>({0x7FE0, 0x10}) + "OB" + open + item("") +
+                            item("data") + close;
+  ASSERT_TRUE(fuzz_input_file(sound));
+  EXPECT_FALSE(fuzz_input_file(sound.substr(0, sound.find(close))));
+  expect_both_outcomes(1000, [&](std::mt19937& dice) {
+    return fuzz_input_file("DICM" + mutated(sound.substr(4), std::string::npos, dice));
+  });
+  expect_both_outcomes(300, [](std::mt19937& dice) {
+    const std::string text = mutated(R"(-120.50\ +7e-1\3000 )", std::string::npos, dice);
+    fuzz_input_file(text);
+    return parse_decimal_strings(text).has_value();
+  });
 }
 
 TEST(Properties, ADamagedTiffDescriptionIsReadOrRefused) {

@@ -4,8 +4,8 @@ find_package(PNG REQUIRED)
 find_package(TIFF REQUIRED)
 find_package(ZLIB REQUIRED)
 tileseg_add_tests(io
-  SOURCES cases_test.cpp dicom_test.cpp formats_test.cpp parity_test.cpp scan_test.cpp
-          unusual_scans_test.cpp
+  SOURCES cases_test.cpp dicom_selection_test.cpp dicom_test.cpp formats_test.cpp parity_test.cpp
+          scan_test.cpp unusual_scans_test.cpp
   LIBRARIES tileseg_io nlohmann_json::nlohmann_json tileseg_libzip PNG::PNG TIFF::TIFF
             ZLIB::ZLIB ${ITK_LIBRARIES})
 target_include_directories(io_tests SYSTEM PRIVATE ${ITK_INCLUDE_DIRS})

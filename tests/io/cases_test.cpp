@@ -66,6 +66,35 @@ TEST_F(Cases, TakeChannelsAsAList) {
   EXPECT_THAT(message_of<InputError>([&] { found(); }), HasSubstr("gone.mha"));
 }
 
+TEST_F(Cases, ChannelsMustNotBeNumberedOrNamedAsOthers) {
+  model_.dataset_json = R"({"channel_names": {"0": "T1", "1": "T1ce"},
+      "labels": {"background": 0, "lesion": 1}, "file_ending": ".nii.gz"})";
+  const auto problem = [&](const std::string& first, const std::string& second) {
+    touch({first, second});
+    options_ = {.input = folder_ / first,
+                .further_channels = {folder_ / second},
+                .output = folder_ / "out"};
+    const std::string given = find_cases(model_, options_).at(0).problem;
+    options_.further_channels.clear();
+    listed("case,channel_0,channel_1\nx," + first + "," + second + "\n");
+    EXPECT_EQ(find_cases(model_, options_).at(0).problem, given);
+    options_ = {.output = folder_ / "out", .cases = {{{folder_ / first, folder_ / second}}}};
+    EXPECT_EQ(find_cases(model_, options_).at(0).problem, given);
+    return given;
+  };
+  EXPECT_THAT(problem("a_0000.nii", "b_0000.nii"),
+              HasSubstr("b_0000.nii is numbered as channel 0"));
+  EXPECT_THAT(problem("a_0001.nii", "a_0000.nii"),
+              HasSubstr("a_0001.nii is numbered as channel 1"));
+  EXPECT_THAT(problem("a.nii", "a.nii"), HasSubstr("a file of its own"));
+  EXPECT_THAT(problem("a_T1_ce.nii", "a_T1w.nii"), HasSubstr("channel 1, 'T1ce'"));
+  EXPECT_THAT(problem("t1ce/a.nii", "t1/a.nii"), HasSubstr("channel 1, 'T1ce'"));
+  EXPECT_EQ(problem("a_0000.nii", "a_0001.nii"), "");
+  EXPECT_EQ(problem("a_t1.nii", "a_t1-ce.nii"), "");
+  EXPECT_EQ(problem("t1_before.nii", "t1_after.nii"), "");
+  EXPECT_EQ(problem("visit_2023.nii", "visit_2024.nii"), "");
+}
+
 TEST_F(Cases, NeverOverwriteTheDataFileOfAnInput) {
   write_counting(folder_ / "a.mhd", {2, 3, 4});
   options_.input = folder_ / "a_0000.mhd";

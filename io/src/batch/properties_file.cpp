@@ -56,7 +56,7 @@ std::string itk_entries(const Frame& frame) {
 std::string reader_entry(const ScanGeometry& geometry) {
   const Frame turned = geometry.reoriented_frame();
   std::string orientation;
-  if (geometry.reader == ImageReader::kSimpleItkWithReorient) {
+  if (geometry.reader == ImageReader::kSimpleItkWithReorient || geometry.to_reader != AxisMap()) {
     const AxisMap to_ras = turned.dimensions == 3 ? itk_map_to_ras(geometry.frame) : AxisMap();
     orientation = entry("original_orientation", pickled(orientation_code(to_ras)));
   }
@@ -65,7 +65,8 @@ std::string reader_entry(const ScanGeometry& geometry) {
     case ImageReader::kSimpleItkWithReorient:
       return entry("sitk_stuff", dict(itk_entries(turned) + orientation));
     case ImageReader::kNibabel:
-      return entry("nibabel_stuff", dict(entry("original_affine", numpy_affine(turned))));
+      return entry("nibabel_stuff",
+                   dict(entry("original_affine", numpy_affine(turned)) + orientation));
     case ImageReader::kNibabelWithReorient:
       return entry("nibabel_stuff", dict(entry("original_affine", numpy_affine(geometry.frame)) +
                                          entry("reoriented_affine", numpy_affine(turned))));

@@ -105,6 +105,17 @@ TEST_F(CaseOutputs, StatisticsMindTheUnits) {
       HasSubstr("volume_in_spacing_units,\"mean_T1\"\n1,\"a\",2,,48,"));
 }
 
+TEST_F(CaseOutputs, StatisticsMindAShearThatOnlyTheSformHolds) {
+  // The slices are 4 mm apart, and each lies 3 mm to the side of the last.
+  const Frame sheared{.spacing = {10, 10, 5},
+                      .directions = {{{1, 0, 0}, {0, 1, 0}, {0, 0.6, 0.8}}}};
+  for (const double third_spacing : {4, 5}) {
+    ScanGeometry geometry = geometry_for({2, 1, 2}, {.spacing = {10, 10, third_spacing}});
+    geometry.stored.nifti.emplace(nifti_geometry_of(geometry.frame)).sform = ras_affine(sheared);
+    EXPECT_THAT(statistics(geometry, dataset_with(R"("a": 1)")), HasSubstr("\n1,\"a\",2,0.8,"));
+  }
+}
+
 TEST(PreviewPlanes, AreRadiologicalAndMeetTheForeground) {
   // In LPS, x runs to the patient's left, y to the back and z to the head.
   const Scan scan = counting_scan(geometry_for({4, 3, 5}, {.spacing = {1, 2, 3}}));

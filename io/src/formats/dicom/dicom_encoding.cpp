@@ -4,11 +4,72 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <cstring>
 #include <istream>
 
 #include "input_text.h"
 
 namespace tileseg {
+namespace {
+
+// Each tag's group and element, as one little-endian word.
+constexpr uint32_t kStorageClass = 0x0002'0002;
+constexpr uint32_t kTransferSyntax = 0x0010'0002;
+constexpr uint32_t kPixelData = 0x0010'7FE0;
+constexpr uint32_t kItem = 0xE000'FFFE;
+constexpr uint32_t kEndOfItem = 0xE00D'FFFE;
+constexpr uint32_t kEndOfItems = 0xE0DD'FFFE;
+constexpr uint32_t kMetaGroup = 2;
+constexpr uint32_t kPixelGroup = 0x7FE0;
+constexpr uint32_t kItemGroup = 0xFFFE;
+constexpr uint32_t kUndefinedLength = 0xFFFF'FFFF;
+
+struct ElementStart {
+  uint32_t tag = 0;
+  uint32_t length = 0;
+  int64_t bytes = 8;  ///< Of the tag, the value representation and the length.
+  bool is_explicit = false;
+
+  uint32_t group() const { return tag & 0xFFFFU; }
+};
+
+/// Even explicit data holds implicit elements, in sequences whose kind its writer did not know.
+std::optional<ElementStart> read_element_start(std::istream& stream, bool may_be_explicit) {
+  constexpr std::string_view kLongKinds = "OB OD OF OL OV OW SQ SV UC UN UR UT UV";
+  std::array<char, 8> bytes{};
+  if (!stream.read(bytes.data(), bytes.size())) return std::nullopt;
+  ElementStart start;
+  std::memcpy(&start.tag, bytes.data(), sizeof(start.tag));
+  std::memcpy(&start.length, &bytes[4], sizeof(start.length));
+  const std::string_view kind(&bytes[4], 2);
+  start.is_explicit = may_be_explicit && start.group() != kItemGroup &&
+                      std::ranges::all_of(kind, [](char c) { return c >= 'A' && c <= 'Z'; });
+  if (!start.is_explicit) return start;
+  start.length >>= 16U;
+  if (kLongKinds.find(kind) == std::string_view::npos) return start;
+  start.bytes += sizeof(start.length);
+  if (!stream.read(reinterpret_cast<char*>(&start.length), sizeof(start.length)))
+    return std::nullopt;
+  return start;
+}
+
+/// Moves behind the value, and returns it if it is a UID that the outline needs.
+std::string pass_value(std::istream& stream, const ElementStart& start) {
+  constexpr uint32_t kLongestUid = 64;
+  if ((start.tag != kStorageClass && start.tag != kTransferSyntax) || start.length > kLongestUid) {
+    stream.ignore(start.length);
+    return {};
+  }
+  std::string uid(start.length, '\0');
+  stream.read(uid.data(), start.length);
+  return trimmed(uid.substr(0, uid.find('\0')));
+}
+
+bool is_big_endian_or_deflated(const std::string& syntax) {
+  return syntax == "1.2.840.10008.1.2.2" || syntax == "1.2.840.10008.1.2.1.99";
+}
+
+}  // namespace
 
 std::optional<std::vector<double>> parse_decimal_strings(std::string_view text) {
   std::vector<double> numbers;
@@ -26,10 +87,41 @@ std::optional<std::vector<double>> parse_decimal_strings(std::string_view text) 
   return numbers;
 }
 
+Outline outline_of(std::istream& stream, int64_t size) {
+  Outline outline;
+  int64_t at = stream.tellg();
+  int64_t open_sequences = 0;       // and items, of undefined length
+  std::optional<bool> is_explicit;  // as the first element shows, whatever the file announces
+  std::string syntax;
+  uint32_t last_group = 0;
+  while (const auto start = read_element_start(stream, is_explicit.value_or(true))) {
+    if (start->group() != kMetaGroup) {
+      // The second test is for an old file, which names no syntax.
+      if (is_big_endian_or_deflated(syntax) || (at == 0 && start->group() > 0xFF)) return outline;
+      is_explicit = is_explicit.value_or(start->is_explicit);
+    }
+    at += start->bytes;
+    last_group = start->group();
+    if (start->tag == kPixelData && open_sequences == 0)
+      return {outline.storage_class, true, at, start->length == kUndefinedLength};
+    if (start->length == kUndefinedLength) {
+      ++open_sequences;
+    } else if (start->tag == kEndOfItem || start->tag == kEndOfItems) {
+      open_sequences = std::max<int64_t>(0, open_sequences - 1);
+    } else {
+      at += start->length;
+      if (at > size) break;
+      const std::string uid = pass_value(stream, *start);
+      if (start->tag == kStorageClass) outline.storage_class = uid;
+      if (start->tag == kTransferSyntax) syntax = uid;
+    }
+  }
+  outline.is_whole = at == size && open_sequences == 0;
+  outline.lacks_pixels = last_group < kPixelGroup || last_group == kItemGroup;
+  return outline;
+}
+
 std::optional<int64_t> count_fragments(std::istream& stream) {
-  // Each tag's group and element, as one little-endian word.
-  constexpr uint32_t kItem = 0xE000'FFFE;
-  constexpr uint32_t kEndOfItems = 0xE0DD'FFFE;
   std::array<uint32_t, 2> tag_and_length{};
   for (int64_t items = 0;
        stream.read(reinterpret_cast<char*>(tag_and_length.data()), sizeof(tag_and_length));

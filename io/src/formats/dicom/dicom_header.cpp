@@ -179,7 +179,8 @@ std::vector<DicomFrame> frames_of(const gdcm::DataSet& data, int64_t count) {
 }
 
 /// GDCM fills the pixels that a short file lacks with zeros, or takes gigabytes to find them.
-void require_whole_pixels(const gdcm::Reader& reader, const DicomHeader& header, int64_t frames) {
+void require_whole_pixels(const gdcm::Reader& reader, const Outline& outline,
+                          const DicomHeader& header, int64_t frames) {
   const gdcm::DataSet& data = reader.GetFile().GetDataSet();
   const int64_t samples = text_of(data, Tag::kPhotometric).ends_with("_422")
                               ? 2
@@ -198,18 +199,15 @@ void require_whole_pixels(const gdcm::Reader& reader, const DicomHeader& header,
     require_room(std::min(size, floats), Packing::kRaw, bytes);
     return;
   }
-  // The reader stands behind the pixels' length, which is undefined if they are compressed.
-  const auto start =
-      static_cast<int64_t>(std::min<size_t>(reader.GetStreamCurrentPosition(), size));
-  uint32_t length = 0;
-  std::ifstream stream(header.file, std::ios::binary);
-  stream.seekg(start - int64_t{sizeof(length)})
-      .read(reinterpret_cast<char*>(&length), sizeof(length));
-  if (length != std::numeric_limits<uint32_t>::max()) {
+  const int64_t start = outline.pixels.value_or(
+      static_cast<int64_t>(std::min<size_t>(reader.GetStreamCurrentPosition(), size)));
+  if (!outline.has_fragments) {
     require_room(size - start, Packing::kRaw, bytes);
-  } else if (count_fragments(stream).value_or(0) == 0) {
-    throw InputError("its compressed pixels are damaged or cut short; copy it again");
+    return;
   }
+  std::ifstream stream(header.file, std::ios::binary);
+  if (count_fragments(stream.seekg(start)).value_or(0) == 0)
+    throw InputError("its compressed pixels are damaged or cut short; copy it again");
 }
 
 void require_decodable(const gdcm::File& file) {
@@ -239,7 +237,7 @@ std::string why_no_scan(const gdcm::DataSet& data) {
   return {};
 }
 
-DicomHeader header_of(const gdcm::Reader& reader, const fs::path& file) {
+DicomHeader header_of(const gdcm::Reader& reader, const Outline& outline, const fs::path& file) {
   const gdcm::DataSet& data = reader.GetFile().GetDataSet();
   const std::string type = text_of(data, Tag::kImageType);
   DicomHeader header{.file = file,
@@ -262,7 +260,7 @@ DicomHeader header_of(const gdcm::Reader& reader, const fs::path& file) {
     const std::vector<double> count = numbers_of(data, kFrameCount);
     const int64_t frames = count.empty() ? 1 : std::max<int64_t>(1, std::llround(count[0]));
     require_decodable(reader.GetFile());
-    require_whole_pixels(reader, header, frames);
+    require_whole_pixels(reader, outline, header, frames);
     header.frames = frames_of(data, frames);
   } catch (const InputError& error) {
     header.fault = error.what();
@@ -270,7 +268,16 @@ DicomHeader header_of(const gdcm::Reader& reader, const fs::path& file) {
   return header;
 }
 
-ExaminedFile parse_file(const fs::path& file, bool marked) try {
+ExaminedFile parse_file(const fs::path& file, std::istream& elements, bool marked) try {
+  const Outline outline = outline_of(elements, static_cast<int64_t>(fs::file_size(file)));
+  const auto announced = gdcm::MediaStorage::GetMSType(outline.storage_class.c_str());
+  const bool is_announced = announced != gdcm::MediaStorage::MS_END;
+  if (!outline.is_whole || (outline.lacks_pixels && is_announced)) {
+    if (is_announced && !gdcm::MediaStorage::IsImage(announced))
+      return {FileContent::kDicomWithoutImage};
+    if (marked) throw InputError(kDamagedHeader);
+    return {};
+  }
   const ItkSession session;
   gdcm::Reader reader;
   reader.SetFileName(file.c_str());
@@ -280,7 +287,7 @@ ExaminedFile parse_file(const fs::path& file, bool marked) try {
   const bool known = kind.SetFromHeader(reader.GetFile().GetHeader()) || kind.SetFromDataSet(data);
   // Spectra have rows and columns too.
   if (parsed && short_of(data, Tag::kRows) > 0 && kind != gdcm::MediaStorage::MRSpectroscopyStorage)
-    return {FileContent::kImage, header_of(reader, file)};
+    return {FileContent::kImage, header_of(reader, outline, file)};
   if (known ? !gdcm::MediaStorage::IsImage(kind) : parsed && !text_of(data, Tag::kModality).empty())
     return {FileContent::kDicomWithoutImage};
   if (marked || known) throw InputError(kDamagedHeader);
@@ -300,12 +307,13 @@ ExaminedFile examine_file(const fs::path& file) {
   std::ifstream stream(file, std::ios::binary);
   if (!stream) return {FileContent::kBlank, {}, std::generic_category().message(errno)};
   stream.read(start.data(), std::ssize(start));
-  if (start.ends_with("DICM")) return parse_file(file, /*marked=*/true);
+  if (start.ends_with("DICM")) return parse_file(file, stream, /*marked=*/true);
   if (start.find_first_not_of('\0') >= kPreambleBytes) return {FileContent::kBlank};
   // Old files have no preamble, and start with a tag of group 2 or 8 in either byte order.
   const bool starts_with_tag =
       (start[0] == 0) != (start[1] == 0) && (start[0] + start[1] == 2 || start[0] + start[1] == 8);
-  return starts_with_tag ? parse_file(file, /*marked=*/false) : ExaminedFile();
+  stream.clear();
+  return starts_with_tag ? parse_file(file, stream.seekg(0), /*marked=*/false) : ExaminedFile();
 }
 
 }  // namespace tileseg

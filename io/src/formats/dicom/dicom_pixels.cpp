@@ -73,6 +73,20 @@ Samples unpacked(const gdcm::Pixmap& pixmap, const DicomHeader& header) {
   return {colours, samples.type, /*planar=*/false, Colours::RGB};
 }
 
+/// Some encoders pack signed samples of fewer than 16 bits as unsigned, and GDCM believes them.
+void extend_sign(Samples& samples) {
+  if (sample_bytes(samples.type) != sizeof(uint16_t)) return;
+  samples.type = SampleType::kInt16;
+  samples.is_signed = true;
+  const unsigned sign = 1U << static_cast<unsigned>(std::clamp(samples.bits, 1, 16) - 1);
+  for (int64_t at = 0; at + 1 < samples.bytes.size(); at += sizeof(uint16_t)) {
+    uint16_t sample = 0;
+    std::memcpy(&sample, &samples.bytes[at], sizeof(sample));
+    sample = static_cast<uint16_t>(((sample & (2 * sign - 1)) ^ sign) - sign);
+    std::memcpy(&samples.bytes[at], &sample, sizeof(sample));
+  }
+}
+
 void add_modality_table(const gdcm::DataSet& data, Samples& samples) {
   const gdcm::DataSet table = first_item_of(data, Tag::kModalityTable);
   if (table.IsEmpty()) return;
@@ -103,6 +117,7 @@ Samples read_samples(const DicomHeader& header) try {
   }
   if (!has_pixmap) throw InputError(kUndecodable);
   Samples samples = unpacked(reader.GetPixmap(), header);
+  if (header.channels == 1 && short_of(data, Tag::kSigned) == 1) extend_sign(samples);
   add_modality_table(data, samples);
   return samples;
 } catch (const InputError&) {

@@ -32,7 +32,7 @@ std::string side_kind(const Series& series) {
     return "a key image";
   const auto is_picture = [](const DicomHeader& image) {
     const DicomFrame& frame = image.frames.front();
-    return !frame.position && !frame.depth;
+    return !frame.position && (image.frames.size() == 1 || !frame.depth);
   };
   return std::ranges::all_of(series, is_picture) ? "a picture without a position" : "";
 }

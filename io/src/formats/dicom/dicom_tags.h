@@ -42,6 +42,7 @@ enum class Tag : uint32_t {
   kColumns = 0x0028'0011,
   kPixelSpacing = 0x0028'0030,
   kBitsAllocated = 0x0028'0100,
+  kSigned = 0x0028'0103,
   kIntercept = 0x0028'1052,
   kSlope = 0x0028'1053,
   kModalityTable = 0x0028'3000,

@@ -85,7 +85,7 @@ CLI::Option* add_choice(CLI::App& app, const std::string& name, T& target,
 }
 
 void add_checkpoint_options(CLI::App& app, LoadOptions& load) {
-  app.add_option("-f", load.folds, "Folds: numbers, or all (default: those that exist)")
+  app.add_option("-f", load.folds, "Folds: numbers, or all (default: 0 to 4, if there)")
       ->type_name("FOLD");
   app.add_option("--chk", load.checkpoint, "The checkpoint in each fold (checkpoint_final.pth)")
       ->type_name("FILE");

@@ -1,10 +1,8 @@
 #include "scan_view.h"
 
-#include <fstream>
-#include <nlohmann/json.hpp>
-
 #include "formats/formats.h"
 #include "formats/nifti_geometry.h"
+#include "formats/tiff_description.h"
 #include "input_text.h"
 #include "paths.h"
 
@@ -24,14 +22,6 @@ Spacing array_spacing(const Vector3& spacing, int dimensions) {
   const double planes =
       dimensions == 2 ? kPlaneDistance * std::max(spacing[0], spacing[1]) : spacing[2];
   return {planes, spacing[1], spacing[0]};
-}
-
-Spacing read_spacing_file(const fs::path& file) try {
-  const nlohmann::json spacing = nlohmann::json::parse(std::ifstream(file)).at("spacing");
-  if (spacing.size() != 3) throw std::length_error("it does not have three entries");
-  return spacing.get<Spacing>();
-} catch (const std::exception& error) {
-  throw InputError(file.string() + R"( must be like {"spacing": [z, y, x]}: )" + error.what());
 }
 
 /// Chooses the reader's axes by its library's way of finding RAS.
@@ -181,7 +171,7 @@ void add_stack_spacing(View& view, const fs::path& file) {
   if (geometry.reader == ImageReader::kNaturalImage2D || !is_tiff(file)) return;
   geometry.spacing_file = spacing_file(file, true);
   if (is_present(geometry.spacing_file)) {
-    geometry.spacing = read_spacing_file(geometry.spacing_file);
+    geometry.spacing = read_tiff_spacing(geometry.spacing_file);
     std::ranges::reverse_copy(geometry.spacing, geometry.stored.frame.spacing.begin());
     geometry.frame.spacing = geometry.stored.frame.spacing;
   } else if (geometry.stored.frame.dimensions == 3) {

@@ -82,12 +82,9 @@ auto naming(const fs::path& file, const char* context, const Step& step) try {
 } catch (const std::bad_alloc&) {
   throw;
 } catch (const std::exception& error) {
-  // Both runtimes can drop an error's type, which the fallbacks to the host and to other devices
-  // go by.
+  // Both runtimes can drop an error's type, which the fallback to other devices goes by. The engine
+  // tells from the text whether memory ran out.
   const std::string cause = cause_of(error);
-  const bool out_of_memory = cause.find("out of memory") != std::string::npos ||
-                             cause.find("_ALLOC_FAILED") != std::string::npos;
-  TORCH_CHECK_WITH(OutOfMemoryError, !out_of_memory, file.string(), ": ", cause);
   for (const char* mark : {"CUDA error", "CUDA driver error", "CUDNN_STATUS", "CUBLAS_STATUS"}) {
     if (cause.find(mark) != std::string::npos) throw DeviceError(file.string() + ": " + cause);
   }

@@ -1,6 +1,7 @@
 // libFuzzer's entry point. TILESEG_FUZZ_TARGET names one of the targets.
 #include <cstdint>
 
+#include "fuzz/image_header.h"
 #include "fuzz/targets.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {

@@ -75,6 +75,8 @@ class nnUNetPredictor:
         trust_trainer: bool = False,
     ) -> None:
         """`trust_trainer` is tileseg's own argument, as for `tileseg.Model`."""
+        if use_folds is None:  # unlike its command, nnU-Net's class then takes every finished fold
+            use_folds = self.auto_detect_available_folds(model_training_output_dir, checkpoint_name)
         model = FolderModel(model_training_output_dir, use_folds, checkpoint_name, trust_trainer)
         self.network, self.list_of_parameters = None, None
         self._use(model, json.loads(model.native.dataset_json))

@@ -26,8 +26,10 @@ OutputPlan::OutputPlan(const ModelSet& models, const BatchOptions& options)
       disagreement(options.save_uncertainty && models.fold_count() > 1),
       needs_scan(options.preview || options.statistics) {
   if (options.keep_largest) postprocessing = Postprocessing::keep_largest(dataset);
-  if (!options.postprocessing.empty())
-    postprocessing = Postprocessing::load(options.postprocessing);
+  if (!options.postprocessing.empty()) {
+    postprocessing = Postprocessing::load(options.postprocessing, dataset,
+                                          parse_dataset_name(models.first_member().plans_json));
+  }
 
   const std::string floats =
       float_image_ending(writes_single_file(options) ? options.output.string()

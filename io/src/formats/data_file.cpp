@@ -115,11 +115,6 @@ Buffer<char> read_data(const DataSection& data, int64_t bytes) {
   return samples;
 }
 
-std::optional<fs::path> data_file_of(const fs::path& file, Format format) {
-  const std::vector<fs::path> files = data_files_of(file, format);
-  return files.size() == 1 ? std::optional(files.front()) : std::nullopt;
-}
-
 void verify_compressed_data(const fs::path& file, Format format, int64_t bytes) {
   const DataSection data = find_data(file, format);
   if (data.encoding != Encoding::kDeflate) return;

@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <fstream>
 
+#include "formats/data_header.h"
 #include "formats/nifti_geometry.h"
 #include "input_text.h"
 #include "paths.h"
@@ -128,7 +129,10 @@ std::vector<fs::path> files_read_for(const fs::path& file) {
   if (name->format == Format::kNiftiPair)
     return {find_half(file, *name, ".hdr"), find_half(file, *name, ".img")};
   if (name->ending != ".mhd" && name->ending != ".nhdr") return {file};
-  return {file, data_file_of(file, name->format).value_or(file)};
+  std::vector<fs::path> files = data_files_of(file, name->format);
+  std::erase(files, file);
+  files.insert(files.begin(), file);
+  return files;
 }
 
 std::vector<fs::path> files_written_for(const fs::path& file) {
@@ -138,6 +142,7 @@ std::vector<fs::path> files_written_for(const fs::path& file) {
     return {header, data};
   }
   if (!name || (name->ending != ".mhd" && name->ending != ".nhdr")) return {file};
+  if (!can_name_data_file(file)) return {file};
   return {file, file.parent_path() / (name->stem + (name->ending == ".mhd" ? ".zraw" : ".raw.gz"))};
 }
 

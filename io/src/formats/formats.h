@@ -100,10 +100,6 @@ void write_with_itk(const std::filesystem::path& file, Format format, const Imag
 
 // For NRRD, MetaImage and GIPL, whose samples take `bytes`.
 
-/// The one file that holds the samples, if there is one.
-std::optional<std::filesystem::path> data_file_of(const std::filesystem::path& file, Format format);
-/// Throws InputError if that file is missing or too small. Reads only the header.
-void require_room_for_data(const std::filesystem::path& file, Format format, int64_t bytes);
 /// Throws InputError if the samples are compressed, and damaged or too few.
 void verify_compressed_data(const std::filesystem::path& file, Format format, int64_t bytes);
 

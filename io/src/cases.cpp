@@ -156,6 +156,22 @@ void protect_files(std::vector<Case>& cases, const BatchOptions& options) {
   }
 }
 
+/// The cases of this part, of which those with results are done if the run continues another.
+std::vector<Case> own_part(const std::vector<Case>& cases, const BatchOptions& options) {
+  std::vector<Case> part;
+  for (size_t i = options.part; i < cases.size(); i += options.parts) part.push_back(cases[i]);
+  for (Case& each : part) {
+    each.done = options.continue_prediction && each.problem.empty() &&
+                std::ranges::all_of(outputs_of(each, options), is_file);
+    if (!each.done && each.problem.empty() && continues_in_place(options) && is_file(each.output)) {
+      each.problem = each.output.string() +
+                     " lies among the inputs and may be a scan, so it is not replaced; remove it, "
+                     "or choose another output";
+    }
+  }
+  return part;
+}
+
 }  // namespace
 
 fs::path Case::beside_output(const std::string& ending) const {
@@ -238,18 +254,7 @@ std::vector<Case> find_cases(const ModelFolder& model, const BatchOptions& optio
   protect_files(cases, options);
   if (passed_over != nullptr && reads_folder(options))
     *passed_over = passed_over_in(options.input, cases, options.output);
-  std::vector<Case> part;
-  for (size_t i = options.part; i < cases.size(); i += options.parts) part.push_back(cases[i]);
-  for (Case& each : part) {
-    each.done = options.continue_prediction && each.problem.empty() &&
-                std::ranges::all_of(outputs_of(each, options), is_file);
-    if (!each.done && each.problem.empty() && continues_in_place(options) && is_file(each.output)) {
-      each.problem = each.output.string() +
-                     " lies among the inputs and may be a scan, so it is not replaced; remove it, "
-                     "or choose another output";
-    }
-  }
-  return part;
+  return own_part(cases, options);
 }
 
 }  // namespace tileseg

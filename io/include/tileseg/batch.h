@@ -23,6 +23,7 @@ struct ListedCase {
 /// InputError, also if a single one's files are unclear.
 std::vector<ListedCase> list_cases(const ModelFolder& model, const std::filesystem::path& input);
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the fields' order is part of the API.
 struct BatchOptions {
   /// A folder of `case_0000.nii.gz`, `case_0001.nii.gz`..., a manifest, or one scan.
   std::filesystem::path input;

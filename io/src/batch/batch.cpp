@@ -27,16 +27,17 @@ void check_previous_stage(const ModelSet& models, const BatchOptions& options) {
   }
 }
 
-const BatchOptions& checked(const ModelSet& models, const BatchOptions& options) {
+BatchInputs checked_inputs(const ModelSet& models, const BatchOptions& options,
+                           const OutputPlan& outputs) {
   options.check();
   check_previous_stage(models, options);
-  return options;
+  return {models, options, outputs};
 }
 
 /// What is known of a batch before it runs.
 struct Setup {
   Setup(const ModelSet& models, const BatchOptions& options)
-      : outputs(models, options), inputs(models, checked(models, options), outputs) {}
+      : outputs(models, options), inputs(checked_inputs(models, options, outputs)) {}
 
   OutputPlan outputs;
   BatchInputs inputs;

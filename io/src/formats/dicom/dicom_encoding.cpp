@@ -53,16 +53,16 @@ std::optional<ElementStart> read_element_start(std::istream& stream, bool may_be
   return start;
 }
 
-/// Moves behind the value, and returns it if it is a UID that the outline needs.
-std::string pass_value(std::istream& stream, const ElementStart& start) {
+/// Moves behind the value. Only the storage class or the transfer syntax is put into `uid`.
+void pass_value(std::istream& stream, const ElementStart& start, std::string& uid) {
   constexpr uint32_t kLongestUid = 64;
   if ((start.tag != kStorageClass && start.tag != kTransferSyntax) || start.length > kLongestUid) {
     stream.ignore(start.length);
-    return {};
+    return;
   }
-  std::string uid(start.length, '\0');
+  uid.assign(start.length, '\0');
   stream.read(uid.data(), start.length);
-  return trimmed(uid.substr(0, uid.find('\0')));
+  uid = trimmed(uid.substr(0, uid.find('\0')));
 }
 
 bool is_big_endian_or_deflated(const std::string& syntax) {
@@ -111,9 +111,7 @@ Outline outline_of(std::istream& stream, int64_t size) {
     } else {
       at += start->length;
       if (at > size) break;
-      const std::string uid = pass_value(stream, *start);
-      if (start->tag == kStorageClass) outline.storage_class = uid;
-      if (start->tag == kTransferSyntax) syntax = uid;
+      pass_value(stream, *start, start->tag == kStorageClass ? outline.storage_class : syntax);
     }
   }
   outline.is_whole = at == size && open_sequences == 0;

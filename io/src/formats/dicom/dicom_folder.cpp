@@ -84,10 +84,18 @@ void add_images_among(const std::vector<fs::path>& files, const fs::path& input,
       "; copy the series again, or remove what is no part of it");
 }
 
+FolderEntries list_within(const fs::path& folder, const fs::path& input) {
+  std::error_code error;
+  const fs::directory_iterator opened(folder, error);
+  if (!error) return list_folder(folder);
+  throw InputError(file_prefix(folder, input) + "the folder cannot be listed (" + error.message() +
+                   "); make it readable, or move it out of the input");
+}
+
 // NOLINTNEXTLINE(misc-no-recursion)
 void add_images_below(const fs::path& folder, const fs::path& input, int levels,
                       std::vector<DicomHeader>& images) {
-  const FolderEntries entries = list_folder(folder);
+  const FolderEntries entries = list_within(folder, input);
   add_images_among(entries.files, input, images);
   for (const fs::path& below : entries.folders) {
     if (levels > 0 && !is_system_folder(below)) add_images_below(below, input, levels - 1, images);

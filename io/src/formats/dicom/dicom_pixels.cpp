@@ -3,6 +3,7 @@
 #include <gdcmPixmapReader.h>
 
 #include <cmath>
+#include <utility>
 
 #include "formats/dicom/dicom_tags.h"
 #include "formats/itk_session.h"
@@ -49,7 +50,8 @@ SampleType sample_type(const gdcm::PixelFormat& format) {
 
 Samples unpacked(const gdcm::Pixmap& pixmap, const DicomHeader& header) {
   sample_type(pixmap.GetPixelFormat());
-  if (pixmap.GetColumns() != header.columns || pixmap.GetRows() != header.rows)
+  if (std::cmp_not_equal(pixmap.GetColumns(), header.columns) ||
+      std::cmp_not_equal(pixmap.GetRows(), header.rows))
     throw InputError("its pixels do not have the size that its header gives");
   const size_t length = pixmap.GetBufferLength();
   const gdcm::ByteValue* raw = pixmap.GetDataElement().GetByteValue();

@@ -77,6 +77,29 @@ TEST(TileCheck, NoticesFaultsThatTheSmallNetworksMiss) {
   }
 }
 
+TEST(TileCheck, AnErrorOfCudnnsOwnTypeLeadsToAten) {
+  const BackendFactory refusing = [](const Model& model, const PredictorOptions& options) {
+    if (options.backend == Backend::kAten) return tampered()(model, options);
+    const auto refuse = [](const Convolution&) {
+      throw std::runtime_error("cudnnFinalize failed");
+    };
+    return make_queue_backend(model, options, make_simulated_queue({.before_convolution = refuse}));
+  };
+  const BackendParts parts = tuned_or_aten(fresh_model(), kHalf, {}, refusing);
+  EXPECT_EQ(parts.executor->name(), "aten (fp32)");
+  EXPECT_THAT(parts.warnings, ElementsAre(HasSubstr("cudnnFinalize failed")));
+}
+
+TEST(TileCheck, StaysWithinTheMemoryLimit) {
+  const BackendFactory limited = [](const Model& model, const PredictorOptions& options) {
+    BackendParts parts = tampered()(model, options);
+    parts.device_room = [tile = parts.executor->tile_bytes()] { return DeviceRoom{tile, tile}; };
+    return parts;
+  };
+  EXPECT_THAT(tuned_or_aten(fresh_model(), kHalf, {}, limited).warnings,
+              ElementsAre(HasSubstr("more memory than the limit allows")));
+}
+
 TEST(TileCheck, RunsOnceForEachModelAndDevice) {
   int references = 0;
   const BackendFactory counting = [&](const Model& model, const PredictorOptions& options) {

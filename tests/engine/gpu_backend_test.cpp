@@ -141,6 +141,13 @@ TEST(Batches, TakeSeveralMirrorsOfALargeTileWhereMemoryAllows) {
   EXPECT_EQ(samples(1, 80), 1);
 }
 
+TEST(Batches, ShrinkToOneSampleIfTheMemoryIsNotThereAfterAll) {
+  const Model model = small_model();
+  const SimulatedAllocationLimit room_for_two(
+      2 * cuda::make_schedule(model.network(), 1, 2).plan.arena_size);
+  EXPECT_EQ(cuda::make_executor(model, 1, INT64_MAX, make_simulated_queue())->tiles_at_once(), 1);
+}
+
 TEST(Batches, AGroupOfMirrorsNeedNotBeWhole) {
   const Model model = small_model();
   const std::vector<Mirror> all = mirror_combinations(std::array{0, 1, 2});

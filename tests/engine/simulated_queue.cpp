@@ -50,6 +50,7 @@ class SimulatedQueue final : public Queue {
   }
 
   void convolve(const Convolution& job) override {
+    if (simulation_.before_convolution) simulation_.before_convolution(job);
     const auto format =
         job.output.dim() == 4 ? at::MemoryFormat::ChannelsLast : at::MemoryFormat::ChannelsLast3d;
     // This is how LibTorch chooses cuDNN's layout; with another it would copy the tensors.

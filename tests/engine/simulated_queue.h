@@ -17,6 +17,7 @@ struct Simulation {
 
   // The rest inject faults.
   std::function<void(cuda::Kernel&)> tamper;  ///< May change each kernel before it runs.
+  std::function<void(const cuda::Convolution&)> before_convolution;
   bool can_record = true;
   bool fences_wait = true;
   bool downloads_wait = true;

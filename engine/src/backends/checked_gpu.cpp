@@ -12,28 +12,12 @@
 namespace tileseg {
 namespace {
 
-/// The checks that have passed in this process. A failure is not kept, since its cause may pass.
-class PassedChecks {
- public:
-  bool contains(size_t key) {
-    const std::scoped_lock lock(mutex_);
-    return keys_.contains(key);
-  }
-  void add(size_t key) {
-    const std::scoped_lock lock(mutex_);
-    keys_.insert(key);
-  }
-
- private:
-  std::mutex mutex_;
-  std::set<size_t> keys_;
-};
-
 size_t device_key(const PredictorOptions& options) {
   return c10::get_hash(options.device.index, runs_in_half(options));
 }
 
-/// The first fold's weights tell one model from another, and the rest decides the tensors' sizes.
+/// The first fold's weights tell one model from another. Its mirrors count too, since they share a
+/// pass.
 size_t tile_key(const Model& model, const PredictorOptions& options) {
   const auto [depth, height, width] = model.network().patch;
   size_t key =
@@ -63,12 +47,20 @@ std::string problem_of(const std::function<void()>& work) {
   }
 }
 
+/// Whether the memory limit leaves room for sample_tile(), with its sums.
+bool may_sample(const BackendParts& parts, const Model& model) {
+  const int64_t sums = parts.executor->tiles_at_once() * model.output_channels() *
+                       voxel_count(model.network().patch) * int64_t{sizeof(float)};
+  return parts.executor->tile_bytes() + sums <= parts.device_room().allowed;
+}
+
+constexpr const char* kOverTheLimit = "the comparison needs more memory than the limit allows";
+
 at::Tensor aten_tile(const Model& model, const PredictorOptions& options,
                      const BackendFactory& make_backend) {
   const Model first_fold(model.pipeline(), model.network(), {model.folds().front()});
   const BackendParts aten = make_backend(first_fold, with_aten(options));
-  if (aten.executor->tile_bytes() > aten.device_room().allowed)
-    throw DeviceError("ATen needs more memory than the limit allows");
+  if (!may_sample(aten, model)) throw DeviceError(kOverTheLimit);
   const at::Tensor sample = sample_tile(*aten.executor, first_fold, mirrors_of(model, options));
   if (!sample.isfinite().all().item<bool>()) throw ComputeError("ATen's logits are not finite");
   return sample;
@@ -77,16 +69,17 @@ at::Tensor aten_tile(const Model& model, const PredictorOptions& options,
 /// Throws ComputeError if the tuned backend disagrees with ATen.
 BackendParts compared_with_aten(const Model& model, const PredictorOptions& options,
                                 const BackendFactory& make_backend) {
-  static PassedChecks passed;
+  static std::set<size_t> passed;  // A failure is not kept, since its cause may pass.
   const size_t key = tile_key(model, options);
   if (passed.contains(key)) return make_backend(model, options);
 
   // ATen goes first and is gone again, so that the device never holds both.
   at::Tensor expected;
-  const std::string no_reference =
+  std::string no_reference =
       problem_of([&] { expected = aten_tile(model, options, make_backend); });
   release_cached_memory(options.device);
   BackendParts tuned = make_backend(model, options);
+  if (no_reference.empty() && !may_sample(tuned, model)) no_reference = kOverTheLimit;
   if (!no_reference.empty()) {
     tuned.warnings.push_back(
         "the tuned backend on " + to_string(options.device) +
@@ -100,7 +93,7 @@ BackendParts compared_with_aten(const Model& model, const PredictorOptions& opti
     throw ComputeError(c10::str("on a tile of this model, its logits differ from ATen's by ",
                                 100 * difference, "% of the largest one"));
   }
-  passed.add(key);
+  passed.insert(key);
   return tuned;
 }
 
@@ -122,11 +115,14 @@ BackendParts tuned_or_aten(const Model& model, const PredictorOptions& options,
 }
 
 BackendParts make_checked_gpu_backend(const Model& model, const PredictorOptions& options) {
-  static PassedChecks passed;
+  // Threads take turns, so that none repeats a check or counts on memory that another is taking.
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
+  static std::set<size_t> passed;
   BackendCheck small_check;
   if (!passed.contains(device_key(options))) {
     small_check = check_backend(options, make_unchecked_backend);
-    if (small_check.problem.empty()) passed.add(device_key(options));
+    if (small_check.problem.empty()) passed.insert(device_key(options));
     release_cached_memory(options.device);
   }
   return tuned_or_aten(model, options, small_check, make_unchecked_backend);

@@ -9,7 +9,7 @@ namespace tileseg {
 /// a whole tile of the model. Once passed, that is not repeated for the model and device.
 ///
 /// ATen takes its place, with a warning, if the two disagree, if `small_check` found a problem, or
-/// if the model is beyond the tuned backend.
+/// if the model is beyond the tuned backend. One call at a time.
 BackendParts tuned_or_aten(const Model& model, const PredictorOptions& options,
                            const BackendCheck& small_check, const BackendFactory& make_backend);
 

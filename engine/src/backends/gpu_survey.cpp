@@ -20,7 +20,8 @@ std::string driver_to_install(int build_version) {
 
 std::string why_unusable(const GpuSurvey& survey, int index) {
   if (survey.build_version == 0)
-    return "this build has no CUDA; `./run build cuda` makes one that has";
+    return "this build has no CUDA; `./run build cuda` makes one that has (for Python, see "
+           "docs/python.md)";
   if (survey.driver_version == 0) {
     return "no NVIDIA driver was found; " + driver_to_install(survey.build_version) +
            ", or give the container access to the GPU";
@@ -39,7 +40,8 @@ std::string why_unusable(const GpuSurvey& survey, int index) {
       survey.build_version >= 13000 && gpu.capability < 75) {
     return gpu.name + " is sm_" + std::to_string(gpu.capability) + ", but " +
            cuda_name(survey.build_version) +
-           " needs sm_75 (a T4) or later; build tileseg against a LibTorch for CUDA 12.6 to use it";
+           " needs sm_75 (a T4) or later; to use it, build tileseg against a LibTorch for CUDA "
+           "12.6, with this GPU in TORCH_CUDA_ARCH_LIST";
   }
   return {};
 }

@@ -4,7 +4,7 @@
 
 #include <chrono>
 
-#include "support/out_of_memory.h"
+#include "support/device_errors.h"
 #include "support/parallel.h"
 #include "support/tensors.h"
 #include "window/hand_off.h"
@@ -25,6 +25,17 @@ void place_tile(const TileGrid& grid, int64_t index, Tile& tile) {
     tile.weights[axis] = along.weights[index % std::ssize(along.starts)];
     index /= std::ssize(along.starts);
   }
+}
+
+[[noreturn]] void throw_tile_does_not_fit(at::Device device, const DeviceRoom& room,
+                                          const c10::Error& error) {
+  std::string cause = error.what_without_backtrace();
+  if (cause.find(kNoEngine) != std::string::npos) {
+    cause += c10::str(" (", room.free / 1'000'000, " MB were free; if that is plenty, cuDNN is ",
+                      "incomplete or does not support this GPU, which `tileseg doctor` shows)");
+  }
+  throw DeviceError("a tile does not fit on " + device.str() +
+                    " even with the sums on the host: " + cause);
 }
 
 void check_targets(const PreparedVolume& scan, const Request& request) {
@@ -147,10 +158,8 @@ RunReport SlidingWindow::run_placed(const NetworkInput& input, const TileGrid& g
       return report;
     } catch (const c10::Error& error) {
       if (!is_out_of_memory(error)) throw;
-      if (report.sums == MemoryPolicy::kHost) {
-        throw DeviceError("a tile does not fit on " + executor.device().str() +
-                          " even with the sums on the host: " + error.what_without_backtrace());
-      }
+      if (report.sums == MemoryPolicy::kHost)
+        throw_tile_does_not_fit(executor.device(), room, error);
     }
     backend_.release_cached_memory();
     report.sums = MemoryPolicy::kHost;

@@ -8,6 +8,7 @@
 #include "backends/aten/aten_backend.h"
 #include "backends/aten/pass_executor.h"
 #include "backends/liveness.h"
+#include "support/device_errors.h"
 #include "support/tensors.h"
 
 namespace tileseg {
@@ -121,8 +122,9 @@ class AtenExecutor final : public PassExecutor {
     std::vector<at::Tensor> values{input.to(precision_)};
     for (size_t i = 0; i + 1 < layers().size(); ++i) {
       const Layer& layer = layers()[i];
-      values.push_back(
-          apply(layer, fold[i], values[layer.inputs.front()], values[layer.inputs.back()]));
+      values.push_back(with_torch_errors([&] {
+        return apply(layer, fold[i], values[layer.inputs.front()], values[layer.inputs.back()]);
+      }));
       for (const ValueId value : layer.inputs) {
         if (last_readers_[value] == i) values[value].reset();
       }

@@ -117,8 +117,7 @@ class CudaQueue final : public Queue {
   CudaQueue(at::Device device, at::ScalarType precision)
       : device_(device),
         precision_(precision),
-        downloads_(c10::cuda::getStreamFromPool(/*isHighPriority=*/false, device.index())),
-        graph_memory_(at::cuda::graph_pool_handle()) {}
+        downloads_(c10::cuda::getStreamFromPool(/*isHighPriority=*/false, device.index())) {}
 
   at::Device device() const override { return device_; }
   at::ScalarType precision() const override { return precision_; }
@@ -153,8 +152,12 @@ class CudaQueue final : public Queue {
     }
     capturing.synchronize();
     allocator::emptyCache();  // the graph's pool cannot reuse that run's workspace
-    // Graphs replay one after another, so they can share cuDNN's workspace.
-    return [graph = capture(capturing, graph_memory_, work), device = device_.index()] {
+    // Graphs replay one after another, so they can share cuDNN's workspace. LibTorch does not let
+    // a pool be used again once its last graph has gone.
+    if (latest_graph_.expired()) graph_memory_ = at::cuda::graph_pool_handle();
+    const std::shared_ptr<CUgraphExec_st> graph = capture(capturing, graph_memory_, work);
+    latest_graph_ = graph;
+    return [graph, device = device_.index()] {
       const c10::cuda::CUDAGuard on_device(device);
       C10_CUDA_CHECK(cudaGraphLaunch(graph.get(), c10::cuda::getCurrentCUDAStream(device)));
     };
@@ -187,6 +190,7 @@ class CudaQueue final : public Queue {
   at::ScalarType precision_;
   CUDAStream downloads_;
   at::cuda::MempoolId_t graph_memory_;
+  std::weak_ptr<CUgraphExec_st> latest_graph_;
   std::vector<at::Tensor> pinned_;  ///< Kept for the next run, because pinning is slow.
 };
 

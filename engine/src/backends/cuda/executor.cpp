@@ -3,6 +3,7 @@
 
 #include "backends/cuda/cuda_backend.h"
 #include "backends/cuda/resident_network.h"
+#include "support/device_errors.h"
 #include "support/tensors.h"
 
 namespace tileseg::cuda {
@@ -225,9 +226,16 @@ class BatchingExecutor final : public TileExecutor {
 std::unique_ptr<TileExecutor> make_executor(const Model& model, int64_t mirrors, int64_t free_bytes,
                                             std::shared_ptr<Queue> queue) {
   const auto element_bytes = static_cast<int64_t>(at::elementSize(queue->precision()));
+  const Schedule batched =
+      make_batched_schedule(model.network(), mirrors, free_bytes, element_bytes);
+  try {
+    return std::make_unique<BatchingExecutor>(model, mirrors, batched, queue);
+  } catch (const c10::Error& error) {
+    // The estimate knows neither cuDNN's workspace nor what others have taken since.
+    if (batched.samples == 1 || !is_out_of_memory(error)) throw;
+  }
   return std::make_unique<BatchingExecutor>(
-      model, mirrors, make_batched_schedule(model.network(), mirrors, free_bytes, element_bytes),
-      std::move(queue));
+      model, mirrors, make_schedule(model.network(), 1, element_bytes), std::move(queue));
 }
 
 }  // namespace tileseg::cuda

@@ -36,7 +36,7 @@ class Queue {
   virtual void launch(const Kernel& kernel) = 0;
   virtual void convolve(const Convolution& convolution) = 0;
   /// Returns a cheap way to repeat the launches and convolutions of `work`, which may run now too.
-  /// After a failure the queue can still launch, but must not be asked to record again.
+  /// After a failure the queue can still be used.
   virtual std::function<void()> record(const std::function<void()>& work) = 0;
 
   /// Host memory for fp32 values that transfers reach without blocking.

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "support/device_errors.h"
 #include "support/tensors.h"
 
 namespace tileseg::cuda {
@@ -250,7 +251,7 @@ void ResidentNetwork::launch_operations(const Fold& fold) const {
     if (const auto* kernel = std::get_if<Kernel>(&operation)) {
       queue_.launch(*kernel);
     } else {
-      queue_.convolve(std::get<Convolution>(operation));
+      with_torch_errors([&] { queue_.convolve(std::get<Convolution>(operation)); });
     }
   }
 }

@@ -275,7 +275,8 @@ Schedule make_batched_schedule(const Network& network, int64_t mirrors, int64_t 
                                  free_bytes / 2 / (single.plan.arena_size + 2 * sums_bytes));
   // A large tile's mirrors share a pass too, since its lowest stages are small and the head then
   // runs once for them all. They get less of the memory, which the sums would use better.
-  const int64_t copies = std::min(mirrors, free_bytes / 4 / single.plan.arena_size);
+  const int64_t copies =
+      std::min(mirrors, (free_bytes - 2 * sums_bytes) / 4 / single.plan.arena_size);
   // Every tensor stays below 2 GiB, so that 32 bits can address its bytes.
   const int64_t addressable =
       INT32_MAX / std::ranges::max(single.plan.slots, {}, &BufferPlan::Slot::size).size;

@@ -3,7 +3,7 @@
 
 #include "backends/aten/pass_executor.h"
 #include "backends/module/module_backend.h"
-#include "support/out_of_memory.h"
+#include "support/device_errors.h"
 #include "tileseg/tensor.h"
 
 namespace tileseg {

@@ -9,7 +9,7 @@ int main(int argc, char** argv) try {
   const tileseg::ModelFolder folder = tileseg::load_model_folder(argv[1]);
 
   // Your program has its voxels already, of any type. This one takes them from a file.
-  const tileseg::Image file = tileseg::read_scan({argv[2]}, folder.reader, 1).image;
+  const tileseg::Image file = tileseg::read_scan_for(folder, {argv[2]}).image;
   const std::vector<float> voxels(file.voxels.begin(), file.voxels.end());
 
   tileseg::Predictor predictor(folder.model, {.device = tileseg::Device::best()});

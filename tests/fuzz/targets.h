@@ -14,7 +14,8 @@ bool fuzz_checkpoint(std::string_view bytes);
 /// `bytes` is a plans.json, a zero byte and a dataset.json.
 bool fuzz_plans(std::string_view bytes);
 
-/// Passes `bytes` to those of the next four that its content suits.
+/// Passes `bytes` to those of the next four that its content suits, or to the DICOM parsers if it
+/// starts with "DICM".
 bool fuzz_input_file(std::string_view bytes);
 
 bool fuzz_nifti(std::string_view bytes);

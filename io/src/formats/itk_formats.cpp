@@ -1,7 +1,6 @@
 // Through ITK's untemplated classes: GIPL and BMP both ways, MetaImage's header and one DICOM file
 // in, and MetaImage, NRRD and PNG out.
 #include <itkBMPImageIO.h>
-#include <itkGDCMImageIO.h>
 #include <itkGiplImageIO.h>
 #include <itkMetaDataObject.h>
 #include <itkMetaImageIO.h>
@@ -29,7 +28,6 @@ itk::ImageIOBase::Pointer make_io(Format format) {
     case Format::kMetaImage: return itk::MetaImageIO::New();
     case Format::kGipl: return itk::GiplImageIO::New();
     case Format::kPng: return itk::PNGImageIO::New();
-    case Format::kDicom: return itk::GDCMImageIO::New();
     default: return itk::BMPImageIO::New();
   }
   // clang-format on
@@ -193,8 +191,8 @@ StoredImage read_with_itk(const std::filesystem::path& file, Format format, Exte
   const int64_t size = sample_bytes(coding.type);
   if (bitmap != nullptr && image.channels == 4) image.opaque_alpha = 255;
   image.has_orientation = bitmap == nullptr && format != Format::kGipl;
-  // The samples, and as much again if ITK holds them compressed. GDCM holds two more copies.
-  image.buffer_bytes_per_value = (format == Format::kDicom ? 4 : 2) * size;
+  // The samples, and as much again if ITK holds them compressed.
+  image.buffer_bytes_per_value = 2 * size;
   if (data.encoding == Encoding::kText) image.buffer_bytes_per_value = sizeof(double);
   const int64_t count = image.value_count() / image.channels * volumes * components;
   if (bitmap != nullptr) require_whole_bitmap(file, *bitmap);
@@ -219,7 +217,7 @@ StoredImage read_with_itk(const std::filesystem::path& file, Format format, Exte
   throw;
 } catch (const std::bad_alloc&) {
   throw;
-} catch (...) {  // GDCM and MetaIO throw types of their own, and strings
+} catch (...) {  // MetaIO throws types of its own, and strings
   throw InputError("it is damaged");
 }
 

@@ -117,7 +117,9 @@ void add_file_options(CLI::App& app, PredictCommand& command) {
   app.add_flag("--any_modality", batch.any_modality,
                "Run DICOM of another modality than the model's");
   app.add_flag("--continue_prediction", batch.continue_prediction,
-               "Skip cases whose results exist");
+               "Skip cases whose results exist and match this run");
+  app.add_flag("--overwrite", batch.overwrite,
+               "Replace files that were edited or are not tileseg's");
   auto* parts =
       app.add_option("--num_parts", batch.parts, "Split the cases between this many runs");
   auto* part = app.add_option("--part_id", batch.part, "Which of those runs this is, from 0");

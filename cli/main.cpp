@@ -1,10 +1,10 @@
-#include <csignal>
 #include <iomanip>
 #include <iostream>
 
 #include "arguments.h"
 #include "exit_status.h"
 #include "predict_command.h"
+#include "process.h"
 #include "tileseg/doctor.h"
 #include "tileseg/model_input.h"
 
@@ -23,7 +23,9 @@ int run(const DemoCommand& command) {
                                   .batch = {.input = demo / "icbm152_t1.nii.gz",
                                             .output = mask,
                                             .preview = true,
-                                            .statistics = true}});
+                                            .statistics = true,
+                                            .overwrite = true}});
+  end_if_signalled();
   if (status != 0) return status;
   std::cout << "The mask is " << mask.string() << " (1 grey matter, 2 white matter).\n"
             << "Beside it are a picture, icbm152_tissue_preview.png, and a table of volumes.\n"
@@ -75,9 +77,12 @@ int run(const PrintCommand& command) {
 }  // namespace tileseg::cli
 
 int main(int argc, char** argv) try {
-  std::signal(SIGXFSZ, SIG_IGN);  // past `ulimit -f`, a write fails as on a full disk
-  return std::visit([](const auto& command) { return tileseg::cli::run(command); },
-                    tileseg::cli::parse_command({argv + 1, argv + argc}));
+  using namespace tileseg::cli;
+  survive_failed_writes();
+  const int status = with_output_checked(std::visit(
+      [](const auto& command) { return run(command); }, parse_command({argv + 1, argv + argc})));
+  end_if_signalled();
+  return status;
 } catch (const std::bad_alloc&) {
   std::cerr << "error: there is not enough memory for the model\n";
   return tileseg::cli::kWrongCallOrModel;

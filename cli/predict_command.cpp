@@ -1,12 +1,11 @@
 #include "predict_command.h"
 
 #include <algorithm>
-#include <atomic>
-#include <csignal>
 #include <cstdlib>
 #include <iostream>
 
 #include "exit_status.h"
+#include "process.h"
 #include "progress.h"
 #include "tileseg/resources.h"
 
@@ -14,19 +13,6 @@ namespace tileseg::cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-std::atomic<int> stop_signal = 0;
-
-/// A second signal of the same kind ends the program at once. One that the shell ignores, as for a
-/// job in the background, stays ignored.
-void stop_gently_on(int number) {
-  struct sigaction action{};
-  sigaction(number, nullptr, &action);
-  if (action.sa_handler == SIG_IGN) return;
-  action.sa_handler = [](int received) { stop_signal = received; };
-  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
-  sigaction(number, &action, nullptr);
-}
 
 std::vector<fs::path> model_folders_of(const PredictCommand& command) {
   if (!command.model_folders.empty()) return command.model_folders;
@@ -106,6 +92,8 @@ void print_models(const ModelSet& models) {
   }
 }
 
+void print_notice(const std::string& notice) { std::cout << notice << '\n' << std::flush; }
+
 void print_passed_over(const std::vector<fs::path>& entries) {
   constexpr size_t kMostNamed = 5;
   if (entries.empty()) return;
@@ -118,6 +106,7 @@ void print_passed_over(const std::vector<fs::path>& entries) {
 
 /// Returns the exit status.
 int print_plan(const BatchPlan& plan) {
+  std::ranges::for_each(plan.notices, print_notice);
   print_passed_over(plan.passed_over);
   int status = 0;
   int64_t tiles = 0;
@@ -192,17 +181,12 @@ int run_predict(const PredictCommand& command) {
   if (command.dry_run) return print_plan(plan_batch(models, command.batch));
 
   ProgressPrinter printer(command.show_progress, command.verbose);
-  BatchCallbacks callbacks = printer.callbacks();
-  callbacks.on_start = [announce = callbacks.on_start](int64_t cases) {
-    stop_gently_on(SIGINT);
-    stop_gently_on(SIGTERM);
-    announce(cases);
-  };
+  BatchCallbacks callbacks = stopping_on_signals(printer.callbacks());
+  callbacks.on_notice = print_notice;
   callbacks.on_passed_over = [&remarks](const std::vector<fs::path>& entries) {
     print_passed_over(entries);
     remarks.passed_over = entries.size();
   };
-  callbacks.should_stop = [] { return stop_signal != 0; };
   std::vector<CaseResult> results;
   callbacks.on_result = [&results, print = callbacks.on_result](const CaseResult& result) {
     print(results.emplace_back(result));
@@ -214,9 +198,7 @@ int run_predict(const PredictCommand& command) {
     throw;
   }
   printer.erase_bar();
-  const int status = print_summary(results, remarks);
-  if (stop_signal != 0) std::raise(stop_signal);  // so that a calling script stops too
-  return status;
+  return print_summary(results, remarks);
 }
 
 }  // namespace tileseg::cli

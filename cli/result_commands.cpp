@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "exit_status.h"
+#include "process.h"
 #include "progress.h"
 #include "tileseg/results.h"
 
@@ -22,9 +23,12 @@ int64_t failures(const std::vector<CaseResult>& results) {
 /// Prints each case and the totals, and returns the exit status.
 int write_cases(const std::function<std::vector<CaseResult>(const BatchCallbacks&)>& command) {
   ProgressPrinter printer(/*show_progress=*/false, /*verbose=*/false);
-  const std::vector<CaseResult> results = command(printer.callbacks());
+  const std::vector<CaseResult> results = command(stopping_on_signals(printer.callbacks()));
   const int64_t failed = failures(results);
-  std::cout << std::ssize(results) - failed << " written, " << failed << " failed\n";
+  const int64_t stopped =
+      std::ranges::count(results, CaseResult::Status::kStopped, &CaseResult::status);
+  std::cout << std::ssize(results) - failed - stopped << " written, " << failed << " failed"
+            << (stopped > 0 ? ", " + std::to_string(stopped) + " stopped\n" : "\n");
   return failed > 0 ? kSomethingFailed : 0;
 }
 
@@ -107,7 +111,8 @@ int evaluate(const EvaluateOptions& options) {
     for (const std::string& warning : result.warnings) std::cerr << "warning: " << warning << '\n';
     if (!result.error.empty()) std::cerr << "error: " << result.error << '\n';
   };
-  const Evaluation evaluation = evaluate_masks(options, callbacks);
+  const Evaluation evaluation = evaluate_masks(options, stopping_on_signals(callbacks));
+  end_if_signalled();
   if (!evaluation.cases.empty()) print_evaluation(evaluation);
   const int64_t failed = failures(evaluation.results);
   std::cout << evaluation.cases.size() << " compared, " << failed << " failed"
@@ -118,6 +123,10 @@ int evaluate(const EvaluateOptions& options) {
 template <class Path>
 CLI::Option* add_path(CLI::App& app, const std::string& name, Path& path, const std::string& help) {
   return app.add_option(name, path, help)->type_name("PATH");
+}
+
+void add_overwrite(CLI::App& app, bool& overwrite) {
+  app.add_flag("--overwrite", overwrite, "Replace files that were edited or are not tileseg's");
 }
 
 void add_workers(CLI::App& app, int& workers) {
@@ -136,6 +145,7 @@ void add_postprocess(CLI::App& app, std::function<int()>& action) {
       command.add_flag("--keep_largest", "Instead: do it for each label or region")->excludes(file);
   add_path(command, "--dataset_json", options->dataset_json, "Default: beside the masks, if there");
   add_path(command, "--plans_json", options->plans_json, "Default: beside the masks, if there");
+  add_overwrite(command, options->overwrite);
   add_workers(command, options->workers);
   command.footer("Example: tileseg postprocess -i masks -o clean -pp_pkl_file postprocessing.pkl");
   command.callback([options, largest, &action] {
@@ -153,6 +163,7 @@ void add_ensemble(CLI::App& app, std::function<int()>& action) {
   add_path(command, "-o", options->output, "The folder for the results")->required();
   command.add_flag("--save_npz", options->save_probabilities, "Also write the mean probabilities");
   add_path(command, "--dataset_json", options->dataset_json, "Default: in the first folder");
+  add_overwrite(command, options->overwrite);
   add_workers(command, options->workers);
   command.footer("Example: tileseg ensemble -i results_2d results_3d -o results");
   command.callback([options, &action] {
@@ -191,6 +202,7 @@ void add_evaluate(CLI::App& app, std::function<int()>& action) {
   command.add_flag("--chill", options->allow_missing, "Pass over references without a prediction");
   command.add_flag("--ignore_geometry", options->ignore_geometry,
                    "Compare voxels as stored, wherever the headers place them");
+  add_overwrite(command, options->overwrite);
   add_workers(command, options->workers);
   command.footer("Example: tileseg evaluate labelsTs results");
   command.callback([options, &action] { action = [options] { return evaluate(*options); }; });

@@ -53,6 +53,8 @@ void add_status_command(CLI::App& app, std::function<int()>& action) {
       ->type_name("PATH");
   command.add_option("--merged", options->merged_report, "Write one report on all cases, as JSON")
       ->type_name("FILE");
+  command.add_flag("--overwrite", options->overwrite,
+                   "Replace files that were edited or are not tileseg's");
   command.footer(
       "Example: tileseg status results -o again.csv\n\n"
       "Exit status: 0; 1 if any case failed or is missing; 2 for a wrong call.");

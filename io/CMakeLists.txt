@@ -1,5 +1,5 @@
 set(ITK_NO_IO_FACTORY_REGISTER_MANAGER ON)
-set(itk_modules ITKGDCM ITKIOBMP ITKIOGDCM ITKIOGIPL ITKIOMeta ITKIONRRD ITKIOPNG ITKNrrdIO)
+set(itk_modules ITKGDCM ITKIOBMP ITKIOGIPL ITKIOMeta ITKIONRRD ITKIOPNG ITKNrrdIO)
 find_package(ITK 5.2 REQUIRED COMPONENTS ${itk_modules})
 find_path(TILESEG_BOOST_HEADERS boost/tokenizer.hpp REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
@@ -12,6 +12,7 @@ add_library(tileseg_io STATIC
   src/channel_names.cpp
   src/csv_text.cpp
   src/input_folder.cpp
+  src/input_identity.cpp
   src/inspect_scan.cpp
   src/manifest.cpp
   src/orientation.cpp
@@ -25,6 +26,7 @@ add_library(tileseg_io STATIC
 # It reads a zipped model with the models' own ZipArchive.
 set_source_files_properties(src/validation_masks.cpp PROPERTIES
   INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/models/src)
+add_subdirectory(src/files)
 add_subdirectory(src/formats)
 add_subdirectory(src/formats/dicom)
 add_library(tileseg::io ALIAS tileseg_io)

@@ -1,6 +1,7 @@
 #include "tileseg/c_api.h"
 
 #include <algorithm>
+#include <cstring>
 #include <ranges>
 
 #include "tileseg/batch.h"
@@ -12,6 +13,7 @@ struct tileseg_model {
 struct tileseg_predictor {
   tileseg::ModelSet models;
   tileseg_options options;
+  std::string reorient;  ///< A copy, since the options only point to it.
   std::vector<std::string> warnings;
 };
 
@@ -152,11 +154,11 @@ tileseg_status tileseg_predictor_create(const tileseg_model* model, const tilese
     *required(predictor, "predictor") = nullptr;
     tileseg_options chosen = TILESEG_DEFAULT_OPTIONS;
     if (options != nullptr) {
-      if (options->size != sizeof chosen) {
+      if (options->size != sizeof chosen && options->size != offsetof(tileseg_options, reorient)) {
         throw OptionError(
             "the options must start from TILESEG_DEFAULT_OPTIONS, of this or an earlier version");
       }
-      chosen = *options;
+      std::memcpy(&chosen, options, options->size);
     }
     ModelSet models(
         required(model, "model")->folder,
@@ -166,7 +168,9 @@ tileseg_status tileseg_predictor_create(const tileseg_model* model, const tilese
          .mirror = chosen.mirror != 0,
          .precision = chosen.fp32 != 0 ? Precision::kFp32 : Precision::kAuto});
     std::vector<std::string> warnings = models.warnings();
-    *predictor = new tileseg_predictor{std::move(models), chosen, std::move(warnings)};
+    *predictor = new tileseg_predictor{std::move(models), chosen,
+                                       chosen.reorient == nullptr ? "" : chosen.reorient,
+                                       std::move(warnings)};
   });
 }
 
@@ -210,7 +214,11 @@ tileseg_status tileseg_predict_files(tileseg_predictor* predictor, const char* i
     predictor->warnings = predictor->models.warnings();
     const std::vector<CaseResult> results =
         predict_batch(predictor->models,
-                      {.input = required(input, "input"), .output = required(output, "output")},
+                      {.input = required(input, "input"),
+                       .output = required(output, "output"),
+                       .reorient = predictor->reorient,
+                       .any_modality = predictor->options.any_modality != 0,
+                       .overwrite = predictor->options.overwrite != 0},
                       {.on_progress = [&](const std::string&, int64_t done,
                                           int64_t tiles) { request.on_progress(done, tiles); },
                        .should_stop = request.should_stop});

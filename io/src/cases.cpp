@@ -1,12 +1,11 @@
 #include "cases.h"
 
 #include <algorithm>
-#include <climits>
-#include <set>
 
 #include "channel_names.h"
 #include "formats/formats.h"
 #include "input_folder.h"
+#include "input_identity.h"
 #include "manifest.h"
 #include "paths.h"
 #include "results/case_outputs.h"
@@ -64,11 +63,6 @@ void refuse_shared_names(std::vector<Case>& cases) {
   }
 }
 
-bool continues_in_place(const BatchOptions& options) {
-  std::error_code unreadable;
-  return options.continue_prediction && fs::equivalent(options.input, options.output, unreadable);
-}
-
 bool reads_folder(const BatchOptions& options) {
   return options.cases.empty() && options.further_channels.empty() && is_folder(options.input);
 }
@@ -99,77 +93,79 @@ void refuse_shared_outputs(std::vector<Case>& cases) {
   }
 }
 
-/// With .npz and .pkl, if the options ask for them.
-std::vector<fs::path> outputs_of(const Case& each, const BatchOptions& options) {
-  std::vector<fs::path> outputs = files_written_for(each.output);
+/// A TIFF stack's spacing file is written too, unless it is the scan's own.
+std::vector<fs::path> files_of_image(const fs::path& image, const Case& each, ImageReader reader) {
+  std::vector<fs::path> files = files_written_for(image);
+  if (reader != ImageReader::kTiff3D || !is_tiff(image)) return files;
+  const fs::path& scan = each.inputs.front();
+  std::error_code absent;
+  if (!is_tiff(scan) ||
+      !fs::equivalent(spacing_file(image, false), spacing_file(scan, true), absent))
+    files.push_back(spacing_file(image, false));
+  return files;
+}
+
+void list_outputs(Case& each, ImageReader reader, const BatchOptions& options) {
+  each.mask_files = files_of_image(each.output, each, reader);
   for (const auto& [kind, extra] : each.extras)
-    std::ranges::copy(files_written_for(extra), std::back_inserter(outputs));
-  if (options.save_probabilities)
-    outputs.insert(outputs.end(), {each.beside_output(".npz"), each.beside_output(".pkl")});
-  return outputs;
-}
-
-std::set<fs::path> inputs_of(const std::vector<Case>& cases, const BatchOptions& options) {
-  std::set<fs::path> inputs;
-  const auto add = [&](const fs::path& input) {
-    if (input.empty()) return;
-    for (const fs::path& file : files_read_for(input)) inputs.insert(real_path(file));
-    if (!is_tiff(input)) return;
-    for (const bool numbered : {false, true}) {
-      if (const fs::path spacing = spacing_file(input, numbered); is_file(spacing))
-        inputs.insert(real_path(spacing));
-    }
-  };
-  add(options.input);
-  add(options.postprocessing);
-  for (const Case& each : cases) {
-    std::ranges::for_each(each.inputs, add);
-    add(each.previous_stage);
+    std::ranges::copy(files_of_image(extra, each, reader), std::back_inserter(each.other_files));
+  if (options.save_probabilities) {
+    each.other_files.push_back(each.beside_output(".npz"));
+    each.other_files.push_back(each.beside_output(".pkl"));
   }
-  return inputs;
 }
 
-/// Fails the cases whose result would replace a folder or a file that the batch reads, and refuses
-/// a report that would replace one of either's files.
-void protect_files(std::vector<Case>& cases, const BatchOptions& options) {
-  const std::set<fs::path> inputs = inputs_of(cases, options);
-  const fs::path report = options.report.has_filename() ? real_path(options.report) : fs::path();
-  bool report_clashes = inputs.contains(report);
-  for (Case& each : cases) {
-    for (const fs::path& file : outputs_of(each, options)) {
-      const fs::path real = real_path(file);
-      report_clashes = report_clashes || real == report || real_path(real / "..") == report;
-      if (!each.problem.empty()) continue;
-      if (inputs.contains(real)) {
-        each.problem =
-            file.string() + " is an input and would be overwritten; choose another output";
-      } else if (is_folder(file)) {
-        each.problem = file.string() + " is a folder, so the result cannot be written there";
-      } else if (file.filename().native().size() > NAME_MAX) {
-        each.problem = file.string() + ": this name is too long for a file; shorten the case's";
+void protect_inputs(const FoundInputs& found, const BatchOptions& options, OutputGuard& guard) {
+  const auto protect = [&](const fs::path& input, const char* role) {
+    if (input.empty()) return;
+    for (const fs::path& file : files_of_input(input)) guard.protect(file, role);
+    if (is_tiff(input) && is_file(spacing_file(input, false)))
+      guard.protect(spacing_file(input, false), role);
+  };
+  protect(options.input, "an input");
+  protect(options.postprocessing, "an input");
+  if (is_file(options.reorient)) protect(options.reorient, "an input");
+  for (const Case& each : found.cases) {
+    for (const fs::path& input : each.inputs) protect(input, "an input");
+    protect(each.previous_stage, "an input");
+  }
+  for (const fs::path& file : found.named_files) protect(file, "named in the manifest");
+}
+
+/// The report is named by the caller, but must not take the place of any part's results.
+void check_report(const std::vector<Case>& cases, const BatchOptions& options, OutputGuard guard) {
+  if (!options.report.has_filename()) return;
+  constexpr const char* kRole = "a result of this run";
+  guard.protect(options.output, kRole);
+  for (const Case& each : cases) {
+    for (const auto* files : {&each.mask_files, &each.other_files}) {
+      for (const fs::path& file : *files) {
+        guard.protect(file, kRole);
+        guard.protect(file.parent_path(), kRole);
       }
     }
   }
-  if (report_clashes) {
-    throw OptionError(options.report.string() +
-                      " is an input or a result of this run; choose another name for the report");
+  guard.allow(options.report);
+  const fs::path file = real_path(options.report).parent_path();  // It is written through a link.
+  const std::string objection =
+      guard.objection(file, is_present(file) ? Standing::kUnknown : Standing::kAbsent);
+  if (!objection.empty()) throw OptionError("the report " + objection);
+}
+
+void refuse_unwritable_paths(Case& each, const OutputGuard& guard) {
+  for (const auto* files : {&each.mask_files, &each.other_files}) {
+    for (const fs::path& file : *files) {
+      if (each.problem.empty()) each.problem = guard.objection_to_path(file);
+    }
   }
 }
 
-/// The cases of this part, of which those with results are done if the run continues another.
-std::vector<Case> own_part(const std::vector<Case>& cases, const BatchOptions& options) {
-  std::vector<Case> part;
-  for (size_t i = options.part; i < cases.size(); i += options.parts) part.push_back(cases[i]);
-  for (Case& each : part) {
-    each.done = options.continue_prediction && each.problem.empty() &&
-                std::ranges::all_of(outputs_of(each, options), is_file);
-    if (!each.done && each.problem.empty() && continues_in_place(options) && is_file(each.output)) {
-      each.problem = each.output.string() +
-                     " lies among the inputs and may be a scan, so it is not replaced; remove it, "
-                     "or choose another output";
-    }
-  }
-  return part;
+void refuse_hidden_name(Case& each, const BatchOptions& options) {
+  if (!each.problem.empty() || each.has_own_output || !each.name.starts_with('.') ||
+      writes_single_file(options))
+    return;
+  each.problem = each.inputs.front().string() + ": its result would be a hidden file, since the " +
+                 "case's name '" + each.name + "' starts with a dot; give it another name";
 }
 
 }  // namespace
@@ -187,48 +183,56 @@ fs::path Case::extra_file(const ExtraOutput& extra, const BatchOptions& options)
   return file;
 }
 
+bool continues_in_place(const BatchOptions& options) {
+  std::error_code unreadable;
+  return options.continue_prediction && fs::equivalent(options.input, options.output, unreadable);
+}
+
 bool writes_single_file(const BatchOptions& options) {
   return parse_image_name(options.output).has_value() && !is_folder(options.output);
 }
 
-std::vector<Case> find_inputs(const Dataset& dataset, const BatchOptions& options) {
+FoundInputs find_inputs(const Dataset& dataset, const BatchOptions& options) {
   const fs::path& input = options.input;
   if (!parse_image_name(dataset.file_ending)) {
     throw OptionError("the model's file ending '" + dataset.file_ending + "' is none of " +
                       known_endings());
   }
-  if (reads_folder(options)) return cases_in_folder(input, dataset, continues_in_place(options));
-  std::vector<Case> cases;
+  if (reads_folder(options)) return {cases_in_folder(input, dataset, continues_in_place(options))};
+  FoundInputs found;
   if (!options.cases.empty()) {
-    cases = listed_cases(options.cases);
+    found.cases = listed_cases(options.cases);
   } else if (options.further_channels.empty() && is_manifest(input)) {
-    cases = read_manifest(input, dataset.channel_names);
-    refuse_shared_names(cases);
+    found = read_manifest(input, dataset.channel_names);
+    refuse_shared_names(found.cases);
   } else {
-    cases = {single_case(options, dataset.channel_names.size())};
+    found.cases = {single_case(options, dataset.channel_names.size())};
   }
-  for (Case& each : cases) {
+  for (Case& each : found.cases) {
     if (each.problem.empty())
       each.problem = channel_order_problem(each.inputs, dataset.channel_names);
+    refuse_hidden_name(each, options);
   }
-  return cases;
+  return found;
 }
 
 std::vector<ListedCase> list_cases(const ModelFolder& model, const fs::path& input) {
   std::vector<ListedCase> listed;
-  for (const Case& each : find_inputs(parse_dataset_json(model.dataset_json), {.input = input})) {
+  for (const Case& each :
+       find_inputs(parse_dataset_json(model.dataset_json), {.input = input}).cases) {
     if (!each.problem.empty()) throw InputError(each.problem);
     listed.push_back({each.inputs});
   }
   return listed;
 }
 
-std::vector<Case> find_cases(const ModelFolder& model, const BatchOptions& options,
-                             const std::vector<ExtraOutput>& extras,
-                             std::vector<fs::path>* passed_over) {
+CaseList find_cases(const ModelFolder& model, const BatchOptions& options,
+                    const std::vector<ExtraOutput>& extras,
+                    const std::vector<fs::path>& model_files) {
   Dataset dataset = parse_dataset_json(model.dataset_json);
   dataset.file_ending = model.file_ending;
-  std::vector<Case> cases = find_inputs(dataset, options);
+  FoundInputs found = find_inputs(dataset, options);
+  std::vector<Case>& cases = found.cases;
   if (options.cases.empty()) refuse_mistyped_ending(options);
   const bool single_file = writes_single_file(options);
   if (single_file && cases.size() > 1) {
@@ -249,12 +253,23 @@ std::vector<Case> find_cases(const ModelFolder& model, const BatchOptions& optio
     each.previous_stage = previous_folder ? previous / file_name : previous;
     for (const ExtraOutput& extra : extras)
       each.extras[extra.kind] = each.extra_file(extra, options);
+    list_outputs(each, model.reader, options);
   }
   if (!options.cases.empty()) refuse_shared_outputs(cases);
-  protect_files(cases, options);
-  if (passed_over != nullptr && reads_folder(options))
-    *passed_over = passed_over_in(options.input, cases, options.output);
-  return own_part(cases, options);
+
+  CaseList part{.notices = found.notices, .guard = OutputGuard(options.overwrite)};
+  protect_inputs(found, options, part.guard);
+  for (const fs::path& file : model_files) part.guard.protect(file, "part of a model");
+  check_report(cases, options, part.guard);
+  if (reads_folder(options))
+    part.passed_over = passed_over_in(options.input, cases, options.output);
+  for (size_t i = options.part; i < cases.size(); i += options.parts) {
+    Case& each = part.cases.emplace_back(std::move(cases[i]));
+    refuse_unwritable_paths(each, part.guard);
+    if (!each.has_own_output) continue;
+    for (const fs::path& file : files_written_for(each.output)) part.guard.allow(file);
+  }
+  return part;
 }
 
 }  // namespace tileseg

@@ -19,9 +19,10 @@ constexpr uintmax_t kMostBytes = 64'000'000;
 constexpr const char* kNotUtf8 = "it is not UTF-8 text; save it as \"CSV UTF-8\"";
 
 // Headings, as heading_key() spells them. Of those for names, the earliest that is there counts.
+// Identifiers come before the columns that may hold a person's name, since it becomes a file's.
 constexpr auto kNameHeadings =
-    std::to_array<std::string_view>({"case", "caseid", "casename", "name", "identifier", "id",
-                                     "subject", "subjectid", "patient", "patientid"});
+    std::to_array<std::string_view>({"case", "caseid", "casename", "identifier", "id", "subjectid",
+                                     "patientid", "subject", "patient", "name"});
 constexpr auto kImageHeadings = std::to_array<std::string_view>(
     {"image", "images", "imagepath", "file", "filename", "path", "input", "scan"});
 /// A heading that holds one of these is over images that are no input.
@@ -131,20 +132,32 @@ class Manifest {
     std::ranges::transform(channel_names_, channel_names_.begin(), heading_key);
   }
 
-  std::vector<Case> cases() const {
+  FoundInputs read() const {
     std::vector<Row> rows = split(read_text(file_));
     const Row header = take_header(rows);
     const Columns columns = choose_columns(header, rows);
-    std::vector<Case> cases;
-    cases.reserve(rows.size());
-    for (const Row& row : rows) cases.push_back(case_of(row, columns));
-    return cases;
+    FoundInputs found{.notices = {naming_notice(header, columns)}};
+    found.cases.reserve(rows.size());
+    for (const Row& row : rows) {
+      found.cases.push_back(case_of(row, columns));
+      for (const std::string& cell : row.cells) {
+        if (is_file(path_of(cell))) found.named_files.push_back(path_of(cell));
+      }
+    }
+    return found;
   }
 
  private:
   fs::path path_of(std::string cell) const {
     if (!is_present(file_.parent_path() / cell)) std::ranges::replace(cell, '\\', '/');
     return file_.parent_path() / cell;
+  }
+
+  std::string naming_notice(const Row& header, const Columns& columns) const {
+    const std::string start = "The cases of " + file_.string() + " are named after ";
+    if (!columns.name) return start + "their first files";
+    return start + (header.cells.empty() ? "its first column"
+                                         : "its column '" + header.cell(*columns.name) + "'");
   }
 
   bool names_image(const std::string& cell) const {
@@ -336,9 +349,8 @@ bool is_manifest(const fs::path& file) {
   return (ending == ".csv" || ending == ".tsv") && !is_folder(file);
 }
 
-std::vector<Case> read_manifest(const fs::path& file,
-                                const std::vector<std::string>& channel_names) try {
-  return Manifest(file, channel_names).cases();
+FoundInputs read_manifest(const fs::path& file, const std::vector<std::string>& channel_names) try {
+  return Manifest(file, channel_names).read();
 } catch (const InputError& error) {
   throw InputError(file.string() + ": " + error.what());
 }

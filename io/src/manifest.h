@@ -10,7 +10,7 @@ bool is_manifest(const std::filesystem::path& file);
 
 /// The rows' cases, in the file's order and without outputs. A row with a fault gives a case with
 /// a problem. Throws InputError, naming the file, if the table itself is unclear.
-std::vector<Case> read_manifest(const std::filesystem::path& file,
-                                const std::vector<std::string>& channel_names);
+FoundInputs read_manifest(const std::filesystem::path& file,
+                          const std::vector<std::string>& channel_names);
 
 }  // namespace tileseg

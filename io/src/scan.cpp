@@ -3,6 +3,7 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 
+#include "files/guarded_files.h"
 #include "formats/formats.h"
 #include "input_text.h"
 #include "scan_view.h"
@@ -233,7 +234,9 @@ void stage_labels(StagedFiles& files, const fs::path& file, const LabelMap& labe
 void write_labels(const fs::path& file, const LabelMap& labels, const ScanGeometry& geometry) {
   StagedFiles files(file);
   stage_labels(files, file, labels, geometry);
-  files.commit();
+  OutputGuard guard;
+  for (const fs::path& part : files_written_for(file)) guard.allow(part);
+  commit_result(files, guard, made_by("write"));
 }
 
 }  // namespace tileseg

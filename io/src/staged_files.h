@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <set>
 #include <string_view>
 #include <vector>
 
@@ -23,14 +24,25 @@ class StagedFiles {
   void write(const std::filesystem::path& file,
              const std::function<void(const std::filesystem::path&)>& writer);
   void write_text(const std::filesystem::path& file, std::string_view text);
+  void discard(const std::filesystem::path& file);
 
-  /// Flushes every file to the disk and moves it out, the main one last.
-  void commit();
+  const std::filesystem::path& main_file() const { return main_file_; }
+  /// The destinations so far, with the second file that some formats write for their data.
+  std::vector<std::filesystem::path> files() const;
+  std::filesystem::path staged_path(const std::filesystem::path& file) const;
+
+  /// Flushes every file to the disk and moves it out: `record` first, and the main one last.
+  void commit(const std::filesystem::path& record = {});
 
  private:
+  std::filesystem::path name_of(const std::filesystem::path& file) const;
+  /// Throws if the hidden folder, or anything that was written there, has gone.
+  void require_intact() const;
+
   std::filesystem::path main_file_;
   std::filesystem::path staging_;
-  int lock_ = -1;  ///< Tells other runs that the folder is in use.
+  std::set<std::filesystem::path> names_;  ///< From the hidden folder.
+  int lock_ = -1;                          ///< Tells this node's other runs that it is in use.
 };
 
 /// One file that appears whole or not at all.
@@ -39,7 +51,8 @@ void write_text_file(const std::filesystem::path& file, std::string_view text);
 /// Makes the folder and shows that it can be written.
 void prepare_folder(const std::filesystem::path& folder);
 
-/// Removes from `folder` what a killed run had staged for any of these main files.
+/// Removes from `folder` what a killed run had staged for any of these main files. Locks do not
+/// reach across the nodes of NFS or Lustre, so another node's folder must have rested for a day.
 void remove_abandoned_staging(const std::filesystem::path& folder,
                               const std::vector<std::filesystem::path>& main_files);
 

@@ -111,6 +111,26 @@ TEST_F(CApi, AFailedPredictionLeavesTheCallersArraysAlone) {
   EXPECT_THAT(labels, testing::Each(77));
 }
 
+TEST_F(CApi, ABatchTakesTheOptionsForFilesAndTheEarlierOptionsStillServe) {
+  const FixtureCase given("nearest");
+  const TemporaryFolder folder;
+  write_file(folder / "scan.nii.gz", "reference");
+  const auto predict = [&] {
+    tileseg_predictor_free(predictor_);
+    EXPECT_EQ(create(given), TILESEG_OK);
+    return tileseg_predict_files(predictor_, (given.folder / "in").c_str(), folder.path().c_str());
+  };
+  options_.overwrite = 1;
+  options_.size = offsetof(tileseg_options, reorient);
+  EXPECT_EQ(predict(), TILESEG_OPTION_ERROR);
+  EXPECT_THAT(tileseg_last_error(), HasSubstr("no record says"));
+  options_.size = sizeof options_;
+  EXPECT_EQ(predict(), TILESEG_OK);
+  options_.reorient = "sideways";
+  EXPECT_EQ(predict(), TILESEG_OPTION_ERROR);
+  EXPECT_THAT(tileseg_last_error(), HasSubstr("sideways"));
+}
+
 TEST_F(CApi, TellsWhetherAModelReorientsAndSetsTheThreads) {
   for (const std::string name : {"nearest", "nibabel", "itk_reorient", "nibabel_reorient"}) {
     tileseg_model* model = nullptr;

@@ -1,4 +1,5 @@
-tileseg_add_tests(cli SOURCES cohort_test.cpp command_line_test.cpp result_commands_test.cpp
+tileseg_add_tests(cli SOURCES cohort_test.cpp command_line_test.cpp overwriting_test.cpp
+                          result_commands_test.cpp
                   LIBRARIES tileseg_io nlohmann_json::nlohmann_json)
 target_compile_definitions(cli_tests PRIVATE TILESEG_PROGRAM="$<TARGET_FILE:tileseg>")
 add_dependencies(cli_tests tileseg)

@@ -72,7 +72,7 @@ std::string confined(std::string table) {
 }
 
 void check_manifest(const fs::path& file, const std::vector<std::string>& channel_names) {
-  const std::vector<Case> cases = read_manifest(file, channel_names);
+  const std::vector<Case> cases = read_manifest(file, channel_names).cases;
   require_that(!cases.empty(), "a manifest has a case");
   for (const Case& each : cases) {
     require_that(!each.inputs.empty() && each.inputs.size() <= channel_names.size(),

@@ -21,7 +21,7 @@ class Cases : public testing::Test {
   /// "output: inputs" for each case, or "name! problem".
   std::vector<std::string> found() const {
     std::vector<std::string> lines;
-    for (const Case& each : find_cases(model_, options_)) {
+    for (const Case& each : find_cases(model_, options_).cases) {
       std::string line = each.output.filename().string() + ":";
       for (const fs::path& input : each.inputs)
         line += " " + input.lexically_relative(folder_.path()).string();
@@ -74,12 +74,12 @@ TEST_F(Cases, ChannelsMustNotBeNumberedOrNamedAsOthers) {
     options_ = {.input = folder_ / first,
                 .further_channels = {folder_ / second},
                 .output = folder_ / "out"};
-    const std::string given = find_cases(model_, options_).at(0).problem;
+    const std::string given = find_cases(model_, options_).cases.at(0).problem;
     options_.further_channels.clear();
     listed("case,channel_0,channel_1\nx," + first + "," + second + "\n");
-    EXPECT_EQ(find_cases(model_, options_).at(0).problem, given);
+    EXPECT_EQ(find_cases(model_, options_).cases.at(0).problem, given);
     options_ = {.output = folder_ / "out", .cases = {{{folder_ / first, folder_ / second}}}};
-    EXPECT_EQ(find_cases(model_, options_).at(0).problem, given);
+    EXPECT_EQ(find_cases(model_, options_).cases.at(0).problem, given);
     return given;
   };
   EXPECT_THAT(problem("a_0000.nii", "b_0000.nii"),
@@ -187,7 +187,7 @@ TEST_F(Cases, AnyManifestGivesCasesInsideTheOutputFolderOrAnInputError) {
     for (auto count = random() % 12; count > 0; --count) table += pieces[random() % pieces.size()];
     write_file(options_.input = folder_ / "cases.csv", table);
     try {
-      for (const Case& each : find_cases(model_, options_)) {
+      for (const Case& each : find_cases(model_, options_).cases) {
         ASSERT_EQ(each.inputs.size(), 1U) << table;
         EXPECT_TRUE(!each.problem.empty() ||
                     (fs::exists(each.inputs[0]) && each.output.parent_path() == options_.output))

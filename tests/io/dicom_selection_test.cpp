@@ -15,9 +15,9 @@ class DicomSelection : public testing::Test {
   /// "name" for each case, with its problem if it has one.
   std::vector<std::string> cases_in(const fs::path& input) {
     std::vector<std::string> names;
-    for (const Case& each :
-         find_cases(load_model_folder(fixture("nearest") / "model"),
-                    {.input = input, .output = input / "out"}, {}, &passed_over_))
+    for (const Case& each : find_cases(load_model_folder(fixture("nearest") / "model"),
+                                       {.input = input, .output = input / "out"}, {}, &passed_over_)
+                                .cases)
       names.push_back(each.name + each.problem);
     return names;
   }

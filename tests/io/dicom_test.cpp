@@ -297,7 +297,7 @@ TEST_F(Dicom, AFolderIsACaseAndSoIsEachSubFolder) {
   const ModelFolder model = load_model_folder(fixture("nearest") / "model");
   const auto outputs = [&](const fs::path& input) {
     std::vector<std::string> names;
-    for (const Case& each : find_cases(model, {.input = input, .output = folder_ / "out"}))
+    for (const Case& each : find_cases(model, {.input = input, .output = folder_ / "out"}).cases)
       names.push_back(each.output.filename().string() + each.problem);
     return names;
   };

@@ -39,9 +39,11 @@ inline std::string replaced(std::string text, const std::string& from, const std
   return text;
 }
 
+/// Without the folder of records, which lies beside every result.
 inline std::set<std::string> names_in(const fs::path& folder) {
   std::set<std::string> names;
   for (const auto& entry : fs::directory_iterator(folder)) names.insert(entry.path().filename());
+  names.erase(".tileseg");
   return names;
 }
 

@@ -118,10 +118,8 @@ void add_model(nb::module_& module) {
       .def("variant", variant)
       .def("cases_in", cases_in, Unlocked())
       .def("read",
-           [](Folder self, const std::vector<fs::path>& files) {
-             const Scan scan = unlocked([&] {
-               return read_scan(files, self.reader, std::ssize(self.model.pipeline().channels));
-             });
+           [](Folder self, const std::vector<fs::path>& files, const fs::path& reorient) {
+             const Scan scan = unlocked([&] { return read_scan_for(self, files, reorient); });
              const Image& image = scan.image;
              return nb::make_tuple(to_array<float>(image.voxels, image.shape, image.channels),
                                    image.spacing, texts_of(scan.warnings));
@@ -169,6 +167,8 @@ void add_options(nb::module_& module) {
       .def_rw("output", &BatchOptions::output)
       .def_rw("previous_stage", &BatchOptions::previous_stage)
       .def_rw("reorient", &BatchOptions::reorient)
+      .def_rw("any_modality", &BatchOptions::any_modality)
+      .def_rw("overwrite", &BatchOptions::overwrite)
       .def_rw("save_probabilities", &BatchOptions::save_probabilities)
       .def_rw("save_uncertainty", &BatchOptions::save_uncertainty)
       .def_rw("preview", &BatchOptions::preview)
@@ -284,11 +284,17 @@ void add_predictor(nb::module_& module) {
       .def("predict_files", predict_files);
 }
 
-void write_mask(const fs::path& file, const InputArray<uint16_t, 3>& labels,
-                const nb::bytes& properties) {
-  const CaseProperties parsed = parse_case_properties({properties.c_str(), properties.size()});
+void write_files(const fs::path& mask, const InputArray<uint16_t, 3>& labels,
+                 const nb::bytes& geometry,
+                 const std::optional<InputArray<float, 4>>& probabilities,
+                 const nb::bytes& properties) {
+  const CaseProperties parsed = parse_case_properties({geometry.c_str(), geometry.size()});
+  const std::string_view pickle(properties.c_str(), properties.size());
   const nb::gil_scoped_release others_may_run;
-  write_labels(file, borrow_labels(labels), *geometry_from_properties(parsed, shape_of(labels)));
+  write_result(mask, borrow_labels(labels), *geometry_from_properties(parsed, shape_of(labels)),
+               probabilities ? std::span(probabilities->data(), probabilities->size())
+                             : std::span<const float>(),
+               pickle);
 }
 
 }  // namespace
@@ -302,5 +308,6 @@ NB_MODULE(_native, module) {
   add_options(module);
   add_prepared_scan(module);
   add_predictor(module);
-  module.def("write_mask", write_mask);
+  module.def("write_result", write_files, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
+             nb::arg());
 }

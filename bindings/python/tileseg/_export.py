@@ -1,9 +1,6 @@
 """Results as nnU-Net's predictor returns and writes them."""
 
-import os
 import pickle
-import tempfile
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -39,12 +36,10 @@ def write(
             + " nor ".join(_PLACEMENTS)
         )
     geometry["spacing"] = [float(value) for value in properties["spacing"]]
-    folder = Path(stem).parent
-    folder.mkdir(parents=True, exist_ok=True)
-    if probabilities is not None:
-        with tempfile.TemporaryDirectory(dir=folder, prefix=".tileseg-") as staging:
-            np.savez_compressed(Path(staging, "case.npz"), probabilities=probabilities)
-            Path(staging, "case.pkl").write_bytes(pickle.dumps(properties))
-            for kind in (".npz", ".pkl"):
-                os.replace(Path(staging, "case" + kind), stem + kind)
-    _native.write_mask(stem + ending, labels.view(np.uint16), pickle.dumps(geometry, protocol=4))
+    _native.write_result(
+        stem + ending,
+        labels.view(np.uint16),
+        pickle.dumps(geometry, protocol=4),
+        probabilities,
+        b"" if probabilities is None else pickle.dumps(properties),
+    )

@@ -48,7 +48,9 @@ class Model:
     slicewise: bool
     mirror_axes: list[int]  # of three, also in 2D
     def variant(self, mirror_axes: Sequence[int], one_fold: bool) -> Model: ...
-    def read(self, files: Sequence[_Path], /) -> tuple[_Floats, list[float], list[str]]: ...
+    def read(
+        self, files: Sequence[_Path], reorient: _Path, /
+    ) -> tuple[_Floats, list[float], list[str]]: ...
     def cases_in(self, folder: _Path, /) -> list[list[Path]]: ...
     def read_mask(self, file: _Path, /) -> _Floats: ...
 
@@ -57,6 +59,8 @@ class BatchOptions:
     output: _Path
     previous_stage: _Path
     reorient: str
+    any_modality: bool
+    overwrite: bool
     save_probabilities: bool
     save_uncertainty: bool
     preview: bool
@@ -132,4 +136,11 @@ def assemble_model(
     device: str,
     /,
 ) -> Model: ...
-def write_mask(file: _Path, labels: NDArray[np.uint16], properties: bytes, /) -> None: ...
+def write_result(
+    mask: _Path,
+    labels: NDArray[np.uint16],
+    geometry: bytes,
+    probabilities: _Floats | None,
+    properties: bytes,
+    /,
+) -> None: ...

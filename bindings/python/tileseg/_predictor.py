@@ -116,9 +116,12 @@ class Model:
         """Its dataset.json, which names the channels and labels."""
         return cast(dict[str, Any], json.loads(self._native.dataset_json))
 
-    def read(self, *files: AnyPath) -> tuple[NDArray[np.float32], list[float]]:
-        """A scan's voxels and spacing, from its channels' files, as this model must see them."""
-        voxels, spacing, messages = self._native.read(files)
+    def read(
+        self, *files: AnyPath, reorient: AnyPath | None = None
+    ) -> tuple[NDArray[np.float32], list[float]]:
+        """A scan's voxels and spacing, from its channels' files, as this model must see them.
+        `reorient` is as for `tileseg predict`. A warning says so if the scan is turned."""
+        voxels, spacing, messages = self._native.read(files, reorient or "")
         warn_of(messages)
         return voxels, spacing
 
@@ -210,7 +213,8 @@ class Predictor:
         output: AnyPath,
         *,
         previous_stage: AnyPath | None = None,
-        reorient: str | None = None,
+        reorient: AnyPath | None = None,
+        any_modality: bool = False,
         postprocessing: AnyPath | None = None,
         save_probabilities: bool = False,
         save_uncertainty: bool = False,
@@ -218,6 +222,7 @@ class Predictor:
         statistics: bool = False,
         report: AnyPath | None = None,
         continue_prediction: bool = False,
+        overwrite: bool = False,
         num_parts: int = 1,
         part_id: int = 0,
         on_progress: Callable[[str, int, int], object] | None = None,
@@ -235,12 +240,12 @@ class Predictor:
             return []
         options.output = output
         options.previous_stage = previous_stage or ""
-        options.reorient = reorient or ""
+        options.reorient, options.any_modality = os.fspath(reorient or ""), any_modality
         options.postprocessing = postprocessing or ""
         options.save_probabilities, options.save_uncertainty = save_probabilities, save_uncertainty
         options.preview, options.statistics = preview, statistics
         options.report = report or ""
-        options.continue_prediction = continue_prediction
+        options.continue_prediction, options.overwrite = continue_prediction, overwrite
         options.parts, options.part = num_parts, part_id
         return self._run_batch(options, on_progress)
 

@@ -58,6 +58,9 @@ class nnUNetPredictor:
         self.verbose = verbose
         self.verbose_preprocessing = verbose_preprocessing
         self.allow_tqdm = allow_tqdm
+        # These two are tileseg's own, for files, and mean what the command's flags do.
+        self.reorient: AnyPath | None = None
+        self.any_modality = False
         self.dataset_json: dict[str, Any] | None = None
         self.trainer_name: str | None = None
         self.allowed_mirroring_axes: tuple[int, ...] | None = None
@@ -127,14 +130,15 @@ class nnUNetPredictor:
         list_of_lists_or_source_folder: Sources,
         output_folder_or_list_of_truncated_output_files: Outputs,
         save_probabilities: bool = False,
-        overwrite: bool = True,
+        overwrite: bool | None = None,
         num_processes_preprocessing: int = 8,
         num_processes_segmentation_export: int = 8,
         folder_with_segs_from_prev_stage: AnyPath | None = None,
         num_parts: int = 1,
         part_id: int = 0,
     ) -> list[Result | None] | None:
-        """If cases fail, the others are written, and then an error names them."""
+        """If cases fail, the others are written, and then an error names them. Unless `overwrite`
+        is given, it replaces only tileseg's own unchanged results."""
         sources = list_of_lists_or_source_folder
         outputs = output_folder_or_list_of_truncated_output_files
         if not isinstance(sources, str | os.PathLike):
@@ -144,7 +148,9 @@ class nnUNetPredictor:
                 raise _native.OptionError("each case must be a list of its channels' files")
         options = _native.BatchOptions()
         options.save_probabilities = bool(save_probabilities)
-        options.continue_prediction = not overwrite
+        options.continue_prediction = overwrite is not None and not overwrite
+        options.overwrite = bool(overwrite)
+        options.reorient, options.any_modality = os.fspath(self.reorient or ""), self.any_modality
         options.previous_stage = folder_with_segs_from_prev_stage or ""
         options.parts, options.part = num_parts, part_id
         if outputs is not None:
@@ -162,7 +168,7 @@ class nnUNetPredictor:
         list_of_lists_or_source_folder: Sources,
         output_folder_or_list_of_truncated_output_files: Outputs,
         save_probabilities: bool = False,
-        overwrite: bool = True,
+        overwrite: bool | None = None,
         folder_with_segs_from_prev_stage: AnyPath | None = None,
     ) -> list[Result] | None:
         results = self.predict_from_files(

@@ -52,7 +52,8 @@ struct BatchOptions {
   /// If not empty, the JSON file that records the run, also one that was stopped. With a slash at
   /// its end, a folder in which each part and each attempt gets a file of its own, from its start.
   std::filesystem::path report;
-  /// Skip the cases whose results exist.
+  /// Skip the cases whose results exist, unless their records show other weights, settings or
+  /// inputs.
   bool continue_prediction = false;
   /// Of the cases in order of their names, take every `parts`-th, starting at `part`.
   int parts = 1;
@@ -67,6 +68,9 @@ struct BatchOptions {
   std::vector<ListedCase> cases;
   /// Run DICOM series of another modality than the model's channels are named after.
   bool any_modality = false;
+  /// Replace files that were edited, that have no record, or that are another scan's. Otherwise
+  /// they rule the run out. A resumed run keeps edited and unrecorded masks in either case.
+  bool overwrite = false;
 
   /// Throws OptionError.
   void check() const;
@@ -133,6 +137,8 @@ struct BatchPlan {
   int64_t memory_limit = 0;
   /// What the input folder holds that belongs to no case.
   std::vector<std::filesystem::path> passed_over;
+  /// How the input was understood, such as which column of a manifest names the cases.
+  std::vector<std::string> notices;
 };
 
 /// What predict_batch would do with models that have not run yet. Reads only headers and writes
@@ -150,6 +156,8 @@ struct BatchCallbacks {
   std::function<bool()> should_stop;
   /// Before on_start, with BatchPlan::passed_over.
   std::function<void(const std::vector<std::filesystem::path>&)> on_passed_over;
+  /// Before on_start, with each of BatchPlan::notices.
+  std::function<void(const std::string&)> on_notice;
 };
 
 /// Returns every case, in order of their names. One that fails does so alone. Whatever rules out

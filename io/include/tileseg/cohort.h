@@ -21,10 +21,12 @@ struct StatusOptions {
   std::filesystem::path manifest;
   /// If not empty, gets each case's state and its latest record from the reports, as JSON.
   std::filesystem::path merged_report;
+  /// Replace those two files even if they are not as an earlier call wrote them.
+  bool overwrite = false;
 };
 
 struct CaseStatus {
-  /// kMissing: it has no mask, and no report says that it failed.
+  /// kMissing: it has no mask or an outdated one, and no report says that it failed.
   enum class State : uint8_t { kDone, kFailed, kMissing };
   std::string name;
   /// Absolute. Empty if it is unclear which files are its channels.

@@ -11,9 +11,16 @@
 
 #include "tileseg/batch.h"
 #include "tileseg/dataset.h"
+#include "tileseg/scan.h"
 
 namespace tileseg {
 #pragma GCC visibility push(default)
+
+/// write_labels, with nnU-Net's .npz and .pkl beside the mask unless `probabilities` is empty.
+/// Those are (class, z, y, x), and `properties` is the .pkl's content. The files appear together.
+void write_result(const std::filesystem::path& mask, const LabelMap& labels,
+                  const ScanGeometry& geometry, std::span<const float> probabilities,
+                  std::string_view properties);
 
 struct PostprocessOptions {
   std::filesystem::path input;   ///< A folder of masks, or one mask.
@@ -24,6 +31,8 @@ struct PostprocessOptions {
   std::filesystem::path dataset_json;
   std::filesystem::path plans_json;
   int workers = 0;
+  /// Replace files that were edited, that have no record, or that are another scan's.
+  bool overwrite = false;
 };
 
 /// An output folder also gets the dataset.json and plans.json that were read.
@@ -37,6 +46,8 @@ struct EnsembleOptions {
   std::filesystem::path dataset_json;  ///< If empty, that of the first folder.
   bool save_probabilities = false;
   int workers = 0;
+  /// Replace files that were edited, that have no record, or that are another scan's.
+  bool overwrite = false;
 };
 
 /// Averages probabilities one class at a time, in 10 bytes a voxel.
@@ -60,6 +71,8 @@ struct EvaluateOptions {
   /// Compare voxels in the order of their files, as nnU-Net does. Otherwise axes are aligned in
   /// patient space, and masks that do not lie on one grid there fail.
   bool ignore_geometry = false;
+  /// Replace files that were edited, that have no record, or that are another scan's.
+  bool overwrite = false;
 };
 
 /// Voxels of one structure. Ignored ones are in none of the counts.

@@ -61,7 +61,8 @@ std::shared_ptr<const ScanGeometry> geometry_from_properties(const CasePropertie
 LabelMap read_labels(const std::filesystem::path& file, const Scan& scan);
 
 /// Writes labels along the reader's axes in the scan's own orientation and geometry, in the
-/// format that the file's ending names. The file appears whole or not at all. Throws OutputError.
+/// format that the file's ending names. The file appears whole or not at all, and replaces any that
+/// is not write-protected or part of a model. Throws OutputError.
 void write_labels(const std::filesystem::path& file, const LabelMap& labels,
                   const ScanGeometry& geometry);
 

@@ -4,6 +4,9 @@ target_sources(tileseg_io PRIVATE
   batch_inputs.cpp
   case_results.cpp
   case_run.cpp
+  earlier_results.cpp
+  latest_run.cpp
+  recipe.cpp
   memory_budget.cpp
   model_set.cpp
   output_folder.cpp

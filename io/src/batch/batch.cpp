@@ -133,7 +133,9 @@ std::vector<const CaseResult*> review_order(const std::vector<CaseResult>& resul
 
 BatchPlan plan_batch(const ModelSet& models, const BatchOptions& options) {
   const Setup setup(models, options);
-  return MemoryBudget(setup.inputs, models, setup.outputs, options).plan();
+  BatchPlan plan = MemoryBudget(setup.inputs, models, setup.outputs, options).plan();
+  plan.notices = setup.inputs.notices;
+  return plan;
 }
 
 std::vector<CaseResult> predict_batch(ModelSet& models, const BatchOptions& options,
@@ -141,9 +143,10 @@ std::vector<CaseResult> predict_batch(ModelSet& models, const BatchOptions& opti
   const Setup setup(models, options);
   std::optional<RunRecord> record;
   if (!options.report.empty()) record.emplace(models, options, setup.inputs);
-  set_up_output_folder(models.first_member(), options, setup.inputs.cases, setup.outputs.extras);
+  set_up_output_folder(models.first_member(), options, setup.inputs, setup.outputs.extras);
   const MemoryBudget budget(setup.inputs, models, setup.outputs, options);
   if (record) record->begin(budget.plan().memory_limit);
+  if (callbacks.on_notice) std::ranges::for_each(setup.inputs.notices, callbacks.on_notice);
   if (callbacks.on_passed_over) callbacks.on_passed_over(setup.inputs.passed_over);
   if (callbacks.on_start) callbacks.on_start(std::ssize(setup.inputs.cases));
 

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "batch/output_folder.h"
+#include "batch/recipe.h"
 
 namespace tileseg {
 namespace {
@@ -14,15 +15,36 @@ std::vector<const ModelFolder*> folders_of(const ModelSet& models) {
   return folders;
 }
 
+std::vector<std::filesystem::path> files_of(const ModelSet& models) {
+  std::vector<std::filesystem::path> files;
+  for (const auto& [folder, feeds_next] : models.stages()) {
+    // A zip is one of the folders on the way.
+    for (auto path = folder.path; path.has_relative_path(); path = path.parent_path())
+      files.push_back(path);
+    for (const std::string& fold : folder.folds)
+      files.push_back(folder.path / ("fold_" + fold) / folder.checkpoint);
+    files.insert(files.end(), folder.networks.begin(), folder.networks.end());
+  }
+  return files;
+}
+
 }  // namespace
 
 BatchInputs::BatchInputs(const ModelSet& models, const BatchOptions& options,
                          const OutputPlan& outputs)
-    : planner(folders_of(models), options.reorient, options.any_modality),
-      cases(find_cases(models.first_member(), options, outputs.extras, &passed_over)),
-      scans(cases.size()),
-      warnings(cases.size()) {
-  check_output_folder(models.first_member(), options);
+    : CaseList(find_cases(models.first_member(), options, outputs.extras, files_of(models))),
+      planner(folders_of(models), options.reorient, options.any_modality),
+      recipe(recipe_of(models, options, planner)),
+      scans(cases.size()) {
+  check_output_folder(models.first_member(), options, guard);
+  std::vector<std::string> objections;
+  for (Case& each : cases) {
+    EarlierResults& found =
+        earlier.emplace_back(weigh_earlier_results(each, guard, recipe, options));
+    warnings.push_back(std::move(found.warnings));
+    std::ranges::move(found.objections, std::back_inserter(objections));
+  }
+  refuse_run(objections);
   std::set<std::string> announced;
   for (size_t i = 0; i < cases.size(); ++i) {
     if (cases[i].done || !cases[i].problem.empty()) continue;

@@ -90,20 +90,17 @@ std::optional<Uncertainty> CaseResults::stage_images(StagedFiles& staged,
   return summarise_uncertainty(images_.entropy(), labels_, fold_labels_);
 }
 
-std::optional<Uncertainty> CaseResults::write(const Scan& scan, const std::string& properties,
-                                              const std::function<void()>& between_classes) {
-  StagedFiles staged(files_.output);
+std::optional<Uncertainty> CaseResults::stage_probabilities(
+    StagedFiles& staged, const Scan& scan, const std::string& properties,
+    const std::function<void()>& between_classes) {
   if (plan_.stores_probabilities()) average(staged, scan.geometry->extra_turn(), between_classes);
   if (plan_.npz) staged.write_text(files_.beside_output(".pkl"), properties);
-  const std::optional<Uncertainty> uncertainty = stage_images(staged, *scan.geometry);
+  return stage_images(staged, *scan.geometry);
+}
+
+const LabelMap& CaseResults::finish_labels() {
   if (plan_.postprocessing) plan_.postprocessing->apply(labels_);
-  if (files_.extras.contains(kPreview))
-    stage_preview(staged, files_.extras.at(kPreview), scan, labels_, plan_.dataset);
-  if (files_.extras.contains(kStatistics))
-    stage_statistics(staged, files_.extras.at(kStatistics), scan, labels_, plan_.dataset);
-  stage_mask(staged, files_.output, labels_, *scan.geometry, plan_.dataset);
-  staged.commit();
-  return uncertainty;
+  return labels_;
 }
 
 }  // namespace tileseg

@@ -18,10 +18,13 @@ class CaseResults {
   Request next_request();
   void add(const Prediction& prediction);
 
-  /// Averages, postprocesses and writes; the mask appears last. `properties` is the .pkl's
-  /// content. `between_classes` may throw to give up.
-  std::optional<Uncertainty> write(const Scan& scan, const std::string& properties,
-                                   const std::function<void()>& between_classes);
+  /// Averages, and stages what comes of the probabilities. `properties` is the .pkl's content.
+  /// `between_classes` may throw to give up.
+  std::optional<Uncertainty> stage_probabilities(StagedFiles& staged, const Scan& scan,
+                                                 const std::string& properties,
+                                                 const std::function<void()>& between_classes);
+  /// After that, postprocesses the labels and returns them.
+  const LabelMap& finish_labels();
 
  private:
   /// Takes the stored probabilities class by class, for the labels, the images and the .npz. That

@@ -1,11 +1,13 @@
 #include "batch/case_run.h"
 
 #include <chrono>
+#include <future>
 
 #include "batch/properties_file.h"
 #include "formats/formats.h"
 #include "paths.h"
 #include "plausibility.h"
+#include "results/case_outputs.h"
 
 namespace tileseg {
 namespace {
@@ -77,7 +79,12 @@ void CaseRun::read() {
   step(false, [&] {
     const Stopwatch watch(result_.step_seconds.read);
     const Pipeline& pipeline = batch_.models.first_member().model.pipeline();
+    // Reading keeps only one core busy, so another takes the inputs' digests meanwhile.
+    auto provenance = std::async(std::launch::async, [this] {
+      return provenance_of(files_, batch_.inputs.recipe, ResultRecord(files_.output).scan());
+    });
     scan_ = batch_.inputs.planner.read(files_.inputs, batch_.inputs.scans[index_]);
+    provenance_ = provenance.get();
     std::ranges::copy(scan_.warnings, std::back_inserter(result_.warnings));
     result_.passed_over = scan_.passed_over;
     for (const std::string& warning : plausibility_warnings(pipeline, scan_.image))
@@ -86,7 +93,7 @@ void CaseRun::read() {
     if (!files_.previous_stage.empty()) previous_stage_ = read_labels(files_.previous_stage, scan_);
     require_writable_as(files_.output, scan_.geometry->stored);
   });
-  if (batch_.budget.prepares_ahead())
+  if (batch_.budget.prepares_ahead() && !earlier().needs_no_network)
     step(true, [&] { prepare_first_stage(batch_.models.predictor(0, 0)); });
 }
 
@@ -176,6 +183,7 @@ void CaseRun::run_stages(const std::vector<size_t>& replicas) {
 }
 
 void CaseRun::predict() {
+  if (earlier().needs_no_network) return;
   step(true, [&] {
     const auto work = [this](const std::vector<size_t>& replicas) {
       try {
@@ -213,13 +221,39 @@ void CaseRun::warn_of_earlier_files() {
     warn_of(files_.extra_file(extra, batch_.options));
 }
 
+void CaseRun::stage_mask_and_descriptions(StagedFiles& staged) {
+  const Dataset& dataset = batch_.outputs.dataset;
+  LabelMap labels;
+  if (earlier().keeps_mask) {
+    results_.reset();
+    if (!batch_.outputs.needs_scan) return;
+    tie_to_mask(provenance_, files_, files_.output);
+    labels = read_labels(files_.output, scan_);
+  } else if (results_) {
+    labels = results_->finish_labels();
+    stage_mask(staged, files_.output, labels, *scan_.geometry, dataset);
+    tie_to_mask(provenance_, files_, staged.staged_path(files_.output));
+  }
+  if (files_.extras.contains(kPreview))
+    stage_preview(staged, files_.extras.at(kPreview), scan_, labels, dataset);
+  if (files_.extras.contains(kStatistics))
+    stage_statistics(staged, files_.extras.at(kStatistics), scan_, labels, dataset);
+}
+
 void CaseRun::write() {
-  if (!results_) return;
   step(false, [&] {
     const Stopwatch watch(result_.step_seconds.write);
-    result_.uncertainty = results_->write(scan_, properties_, [this] { stop_if_asked(); });
+    StagedFiles staged(files_.output);
+    if (results_) {
+      result_.uncertainty =
+          results_->stage_probabilities(staged, scan_, properties_, [this] { stop_if_asked(); });
+    }
+    stage_mask_and_descriptions(staged);
+    std::ranges::copy(commit_case(staged, files_, batch_.inputs.guard, provenance_,
+                                  batch_.options.continue_prediction),
+                      std::back_inserter(result_.warnings));
     result_.status = Status::kWritten;
-    warn_of_earlier_files();
+    if (!earlier().keeps_mask) warn_of_earlier_files();
   });
   results_.reset();
 }

@@ -48,6 +48,9 @@ class CaseRun {
   Prediction run_stage(size_t stage, const std::vector<size_t>& replicas,
                        const PreparedScan& prepared);
   const LabelMap* labels_from_file(size_t stage) const;
+  const EarlierResults& earlier() const { return batch_.inputs.earlier[index_]; }
+  /// Stages the mask unless it is kept, and the picture and the table of whichever will be there.
+  void stage_mask_and_descriptions(StagedFiles& staged);
   void warn_of_earlier_files();
 
   const Case& files_;
@@ -58,6 +61,7 @@ class CaseRun {
   PeakMemory memory_;
 
   Scan scan_;
+  Provenance provenance_;
   std::optional<LabelMap> previous_stage_;
   std::optional<PreparedScan> first_stage_;
   std::string properties_;

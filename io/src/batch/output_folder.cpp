@@ -1,76 +1,62 @@
 #include "batch/output_folder.h"
 
-#include <fstream>
-#include <nlohmann/json.hpp>
-#include <sstream>
-
+#include "batch/latest_run.h"
 #include "batch/run_record.h"
+#include "files/digest.h"
 #include "paths.h"
-#include "staged_files.h"
 
 namespace tileseg {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* kArguments = "predict_from_raw_data_args.json";
-
-std::map<std::string, std::string> model_files(const ModelFolder& model) {
+FolderDescription description_of(const ModelFolder& model) {
   return {{"dataset.json", model.dataset_json}, {"plans.json", model.plans_json}};
-}
-
-/// However either is laid out.
-bool holds_json(const fs::path& file, const std::string& text) {
-  std::ostringstream stored;
-  stored << std::ifstream(file, std::ios::binary).rdbuf();
-  const auto parse = [](const std::string& json) {
-    return nlohmann::json::parse(json, nullptr, /*allow_exceptions=*/false);
-  };
-  return stored.str() == text || parse(stored.str()) == parse(text);
-}
-
-bool holds_only_results(const fs::path& folder) {
-  return is_file(folder / kArguments) &&
-         std::ranges::none_of(list_folder(folder).folders, [](const fs::path& below) {
-           return below.filename().string().starts_with("fold_");
-         });
 }
 
 }  // namespace
 
-void check_output_folder(const ModelFolder& model, const BatchOptions& options) {
+void check_output_folder(const ModelFolder& model, const BatchOptions& options,
+                         const OutputGuard& guard) {
   if (writes_single_file(options)) return;
-  for (const auto& [name, text] : model_files(model)) {
-    const fs::path file = options.output / name;
-    if (!is_file(file) || holds_json(file, text)) continue;
-    if (!holds_only_results(options.output)) {
-      throw OptionError(file.string() + " is no prediction's, and would be replaced by the " +
-                        "model's; choose another output folder");
-    }
-    if (options.continue_prediction) {
+  const fs::path arguments = options.output / kArgumentsFile;
+  if (is_present(arguments)) {
+    refuse<OptionError>(guard.objection_to_description(arguments, Standing::kOurs));
+    for (const auto& [name, text] : changes_in(options.output, description_of(model))) {
+      const fs::path file = options.output / name;
+      // Another part of this run may have written it just now, so it is compared once more.
+      if (!options.continue_prediction || !is_file(file) ||
+          changes_in(options.output, {{name, text}}).empty())
+        continue;
       throw OptionError(file.string() + " is another model's, whose results this run would keep " +
                         "among its own; choose another output folder");
     }
   }
+  check_description(options.output, description_of(model), guard);
 }
 
 void set_up_output_folder(const ModelFolder& model, const BatchOptions& options,
-                          const std::vector<Case>& cases, const std::vector<ExtraOutput>& extras) {
+                          const BatchInputs& inputs, const std::vector<ExtraOutput>& extras) {
   const bool single_file = writes_single_file(options);
   const fs::path folder = single_file ? options.output.parent_path() : options.output;
   prepare_folder(folder);
   std::map<fs::path, std::vector<fs::path>> masks_by_folder;
-  for (const Case& each : cases) masks_by_folder[each.output.parent_path()].push_back(each.output);
+  for (const Case& each : inputs.cases)
+    masks_by_folder[each.output.parent_path()].push_back(each.output);
   for (const auto& [place, masks] : masks_by_folder) {
     prepare_folder(place);
     remove_abandoned_staging(place, masks);
   }
+  for (size_t i = 0; i < inputs.cases.size(); ++i) {
+    if (const auto& files = inputs.earlier[i].to_replace; !files.empty())
+      mark_for_replacing(inputs.cases[i].output, files);
+  }
   if (single_file) return;
   for (const ExtraOutput& extra : extras) prepare_folder(folder / extra.kind);
-  write_text_file(folder / kArguments, arguments_json(options));
-  for (const auto& [name, text] : model_files(model)) {
-    if (!holds_json(folder / name, text)) write_text_file(folder / name, text);
-  }
+  write_latest_run(folder, {options.input.empty() ? fs::path() : fs::absolute(options.input),
+                            digest_of_text(inputs.recipe)});
+  write_text_file(folder / kArgumentsFile, arguments_json(options));
+  write_description(folder, description_of(model));
 }
 
 }  // namespace tileseg

@@ -3,6 +3,7 @@
 #include <ctime>
 #include <nlohmann/json.hpp>
 
+#include "files/json_file.h"
 #include "paths.h"
 #include "staged_files.h"
 
@@ -60,6 +61,7 @@ Json settings_json(const ModelSet& models, const BatchOptions& options, int64_t 
           {"preview", options.preview},
           {"statistics", options.statistics},
           {"continue_prediction", options.continue_prediction},
+          {"overwrite", options.overwrite},
           {"num_parts", options.parts},
           {"part_id", options.part},
           {"devices", device_names(devices)},
@@ -136,10 +138,6 @@ fs::path report_file(const BatchOptions& options) {
 
 }  // namespace
 
-std::string text_of(const Json& json, int indent, bool ascii) {
-  return json.dump(indent, ' ', ascii, Json::error_handler_t::replace);
-}
-
 std::string arguments_json(const BatchOptions& options) {
   Json source = options.cases.empty() ? Json(options.input) : Json::array();
   for (const ListedCase& each : options.cases) source.push_back(each.inputs);
@@ -157,28 +155,8 @@ std::string arguments_json(const BatchOptions& options) {
 
 RunRecord::RunRecord(const ModelSet& models, const BatchOptions& options, const BatchInputs& inputs)
     : models_(models), options_(options), inputs_(inputs), file_(report_file(options)) {
-  const fs::path report = real_path(file_);
-  const auto refuse_if_at = [&](const fs::path& file) {
-    if (real_path(file) == report) {
-      throw OptionError(
-          options.report.string() +
-          " is a file of the model or the results; choose another name for the report");
-    }
-  };
-  if (is_present(file_) && !is_file(file_))
-    throw OptionError(options.report.string() + ": the report must be an ordinary file");
-  for (const ModelSet::Stage& stage : models.stages()) {
-    for (const CheckpointHash& hash : hashes_.emplace_back(hash_checkpoints(stage.folder)))
-      refuse_if_at(hash.file);
-    // A zip is one of the folders on the way.
-    for (fs::path path = stage.folder.path; path.has_relative_path(); path = path.parent_path())
-      refuse_if_at(path);
-    for (const fs::path& folder : {stage.folder.path, options.output}) {
-      refuse_if_at(folder / "plans.json");
-      refuse_if_at(folder / "dataset.json");
-    }
-  }
-  refuse_if_at(options.output);
+  for (const ModelSet::Stage& stage : models.stages())
+    hashes_.push_back(hash_checkpoints(stage.folder));
   prepare_folder(file_.parent_path());
   remove_abandoned_staging(file_.parent_path(), {file_});
 }

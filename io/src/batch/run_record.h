@@ -2,14 +2,10 @@
 #pragma once
 
 #include <chrono>
-#include <nlohmann/json_fwd.hpp>
 
 #include "batch/batch_inputs.h"
 
 namespace tileseg {
-
-/// Bytes of a name that are no UTF-8 become U+FFFD.
-std::string text_of(const nlohmann::ordered_json& json, int indent, bool ascii);
 
 /// What nnU-Net leaves beside its results as predict_from_raw_data_args.json, with its keys.
 std::string arguments_json(const BatchOptions& options);

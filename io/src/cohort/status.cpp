@@ -1,11 +1,12 @@
-#include <fstream>
 #include <set>
 #include <span>
 
-#include "batch/run_record.h"
+#include "batch/latest_run.h"
 #include "cases.h"
 #include "cohort/part_reports.h"
 #include "cohort/retry_manifest.h"
+#include "files/json_file.h"
+#include "input_identity.h"
 #include "manifest.h"
 #include "paths.h"
 #include "staged_files.h"
@@ -20,42 +21,42 @@ using Cases = std::map<std::string, CaseStatus>;
 
 constexpr std::array kStateNames{"done", "failed", "missing"};
 
-/// Discarded if the file holds no JSON.
-Json json_in(const fs::path& file) {
-  return Json::parse(std::ifstream(file), nullptr, /*allow_exceptions=*/false);
-}
-
-void check_outputs(const StatusOptions& options, const std::vector<fs::path>& inputs) {
-  const auto refuse = [](const fs::path& file, const std::string& reason) {
-    throw OptionError(file.string() + " " + reason + ", so it is not replaced; choose a new name");
+/// Both files tell by their contents whether they are ours, so they need no record.
+void check_outputs(const StatusOptions& options, const std::vector<fs::path>& inputs,
+                   const PartReports& reports) {
+  OutputGuard guard(options.overwrite);
+  // Tasks that have yet to start would divide other cases between them.
+  for (const fs::path& input : inputs) guard.protect(input, "a run's input");
+  guard.protect(options.input);
+  for (const fs::path& report : reports.files) guard.protect(report);
+  const auto check = [&](const fs::path& file, bool is_ours) {
+    const Standing found = is_ours ? Standing::kOurs : Standing::kUnknown;
+    refuse<OptionError>(guard.objection(file, is_present(file) ? found : Standing::kAbsent));
   };
-  if (!options.manifest.empty() && !is_manifest(options.manifest))
-    throw OptionError(options.manifest.string() + ": a manifest's name ends in .csv or .tsv");
-  if (is_present(options.manifest)) {
-    if (!is_unedited_retry_manifest(options.manifest))
-      refuse(options.manifest, "is not as tileseg status wrote it");
-    // Tasks that have yet to start would divide other cases between them.
-    for (const fs::path& input : inputs) {
-      if (real_path(input) == real_path(options.manifest))
-        refuse(options.manifest, "is a run's input");
-    }
+  if (const fs::path& file = options.manifest; !file.empty()) {
+    if (!is_manifest(file))
+      throw OptionError(file.string() + ": a manifest's name ends in .csv or .tsv");
+    check(file, is_file(file) && is_unedited_retry_manifest(file));
   }
-  if (is_present(options.merged_report)) {
-    const Json earlier = is_file(options.merged_report) ? json_in(options.merged_report) : Json();
-    if (!earlier.contains("format") || earlier["format"] != "tileseg-status")
-      refuse(options.merged_report, "is not from tileseg status");
+  if (const fs::path& file = options.merged_report; !file.empty()) {
+    const Json earlier = json_in(file);
+    check(file, earlier.contains("format") && earlier["format"] == "tileseg-status");
   }
 }
 
 std::vector<fs::path> recorded_inputs(const fs::path& results, const PartReports& reports) {
-  if (!reports.files.empty()) return reports.inputs;
-  const Json arguments = json_in(results / "predict_from_raw_data_args.json");
-  const char* key = "list_of_lists_or_source_folder";
-  // That file does not say where a relative path starts.
-  if (arguments.contains(key) && arguments[key].is_string() &&
-      arguments[key].get<fs::path>().is_absolute())
-    return {arguments[key].get<fs::path>()};
-  return {};
+  std::vector<fs::path> inputs = reports.inputs;
+  fs::path latest = read_latest_run(results).input;
+  if (latest.empty() && reports.files.empty()) {
+    const Json arguments = json_in(results / kArgumentsFile);
+    const char* key = "list_of_lists_or_source_folder";
+    if (arguments.contains(key) && arguments[key].is_string())
+      latest = arguments[key].get<fs::path>();
+  }
+  // nnU-Net's file does not say where a relative path starts.
+  if (latest.is_absolute() && std::ranges::count(inputs, real_path(latest), real_path) == 0)
+    inputs.push_back(latest);
+  return inputs;
 }
 
 /// Files that exist although the case has a problem are ambiguous, and a manifest that listed them
@@ -79,20 +80,16 @@ bool outranks(const Case& later, const CaseStatus& earlier) {
 void add_listed_cases(const fs::path& input, const Dataset& dataset, const fs::path& results,
                       Cases& cases) {
   for (const Case& found :
-       find_inputs(dataset, {.input = input, .output = results, .continue_prediction = true})) {
+       find_inputs(dataset, {.input = input, .output = results, .continue_prediction = true})
+           .cases) {
     if (cases.contains(found.name) && !outranks(found, cases[found.name])) continue;
     cases[found.name] = {
         .name = found.name, .inputs = unambiguous_inputs(found, input), .error = found.problem};
   }
 }
 
-/// Names that are no UTF-8 are spelled otherwise in a report.
-std::string as_reported(const std::string& name) {
-  return Json::parse(text_of(name, -1, /*ascii=*/false)).get<std::string>();
-}
-
 const CaseRecord* record_of(const PartReports& reports, const std::string& name) {
-  const auto found = reports.cases.find(as_reported(name));
+  const auto found = reports.cases.find(as_in_json(name));
   return found == reports.cases.end() ? nullptr : &found->second;
 }
 
@@ -109,7 +106,7 @@ Cases recorded_cases(const Dataset& dataset, const fs::path& results, const Part
     }
   }
   std::set<std::string> listed;
-  for (const auto& [name, each] : cases) listed.insert(as_reported(name));
+  for (const auto& [name, each] : cases) listed.insert(as_in_json(name));
   for (const auto& [name, record] : reports.cases) {
     if (listed.contains(name)) continue;
     // It may have failed because its files were ambiguous.
@@ -157,6 +154,19 @@ void settle(CaseStatus& each, const fs::path& mask, const CaseRecord* record) {
   }
 }
 
+/// A mask that a resumed run would replace does not make its case done.
+void reopen_if_outdated(CaseStatus& each, const fs::path& mask, const std::string& recipe) {
+  if (each.state != State::kDone) return;
+  const ResultRecord record(mask);
+  const bool can_compare = !record.scan().empty() && std::ranges::all_of(each.inputs, is_present);
+  if (!record.is_outdated(recipe, can_compare ? identify(each.inputs, record.scan())
+                                              : std::vector<InputIdentity>()))
+    return;
+  each.state = State::kMissing;
+  each.error =
+      "its mask is from other weights or settings than the latest run's, or from another scan";
+}
+
 void write_merged(const fs::path& file, const CohortStatus& status, const PartReports& reports) {
   Json merged{{"format", "tileseg-status"}, {"format_version", 1},
               {"reports", reports.files},   {"warnings", status.warnings},
@@ -185,7 +195,7 @@ CohortStatus cohort_status(const StatusOptions& options) {
   }
   const Dataset dataset = read_dataset_json(options.results / "dataset.json").dataset;
   const PartReports reports = merge_reports(options);
-  check_outputs(options, recorded_inputs(options.results, reports));
+  check_outputs(options, recorded_inputs(options.results, reports), reports);
   CohortStatus status{.reports = std::ssize(reports.files), .warnings = reports.warnings};
   Cases cases;
   if (options.input.empty()) {
@@ -193,8 +203,11 @@ CohortStatus cohort_status(const StatusOptions& options) {
   } else {
     add_listed_cases(fs::absolute(options.input), dataset, options.results, cases);
   }
+  const std::string recipe = read_latest_run(options.results).recipe;
   for (auto& [name, each] : cases) {
-    settle(each, options.results / (name + dataset.file_ending), record_of(reports, name));
+    const fs::path mask = options.results / (name + dataset.file_ending);
+    settle(each, mask, record_of(reports, name));
+    reopen_if_outdated(each, mask, recipe);
     status.cases.push_back(std::move(each));
   }
   warn_of_other_files(status, reports);

@@ -89,14 +89,15 @@ bool is_written_whole(const fs::path& file, Format format, int64_t bytes) try {
 }
 
 void write_with_library(const fs::path& file, Format format, const ImageLayout& layout,
-                        const StoredSamples& samples) {
+                        const StoredSamples& samples,
+                        const std::map<std::string, std::string>& fields) {
   errno = 0;
   try {
     if (format == Format::kTiff) {
       write_tiff(file, layout.shape, samples);
       return;
     }
-    write_with_itk(file, format, layout, samples);
+    write_with_itk(file, format, layout, samples, fields);
   } catch (const OutputError& failure) {
     throw OutputError(with_cause(failure.what(), errno));
   }
@@ -194,7 +195,8 @@ void require_writable_as(const fs::path& file, const ImageLayout& layout) {
   }
 }
 
-void write_image(const fs::path& file, const ImageLayout& layout, const StoredSamples& samples) {
+void write_image(const fs::path& file, const ImageLayout& layout, const StoredSamples& samples,
+                 const std::map<std::string, std::string>& fields) {
   const auto name = parse_image_name(file);
   if (!name) throw OutputError(unknown_ending());
   ImageLayout placed = layout;
@@ -207,7 +209,7 @@ void write_image(const fs::path& file, const ImageLayout& layout, const StoredSa
   } else {
     // ITK knows its endings only in lower case, and MetaIO replaces any other.
     const fs::path spelled_for_itk = file.parent_path() / (name->stem + name->ending);
-    write_with_library(spelled_for_itk, name->format, layout, samples);
+    write_with_library(spelled_for_itk, name->format, layout, samples, fields);
     std::error_code error;
     fs::rename(spelled_for_itk, file, error);
     if (error) throw OutputError(error.message());

@@ -17,7 +17,6 @@ enum class Format : uint8_t {
   kBmp,
   kTiff,
   kNiftiPair,
-  kDicom
 };
 
 struct ImageName {
@@ -35,6 +34,9 @@ bool has_dicom_ending(const std::filesystem::path& file);
 
 /// Whether the file is a DICOM image, sound or damaged.
 bool is_dicom_image(const std::filesystem::path& file);
+
+/// How far below a folder its series may lie, as in patient/DICOM/study/series.
+constexpr int kMostDicomLevels = 4;
 
 /// Whether there is such a file in the folder or a few levels below it, or may be: blank files that
 /// are named like slices count, and so does a folder that cannot be listed.
@@ -64,9 +66,11 @@ StoredImage read_image(const std::filesystem::path& file, PngValues png = PngVal
 void require_writable_as(const std::filesystem::path& file, const ImageLayout& layout);
 
 /// Throws OutputError, which does not name the file, unless all of it was written. For a staging
-/// folder: it may also replace the name with its ending in lower case.
+/// folder: it may also replace the name with its ending in lower case. `fields` go into a NRRD's
+/// header as keys and values.
 void write_image(const std::filesystem::path& file, const ImageLayout& layout,
-                 const StoredSamples& samples);
+                 const StoredSamples& samples,
+                 const std::map<std::string, std::string>& fields = {});
 
 // For each library. Their errors do not name the file.
 
@@ -93,7 +97,7 @@ void write_tiff(const std::filesystem::path& file, const Shape& shape,
                 const StoredSamples& samples);
 
 StoredImage read_with_itk(const std::filesystem::path& file, Format format, Extent extent);
-/// `fields` go into a NRRD's header as keys and values.
+/// It may pass over a failed write, so results go through write_image().
 void write_with_itk(const std::filesystem::path& file, Format format, const ImageLayout& layout,
                     const StoredSamples& samples,
                     const std::map<std::string, std::string>& fields = {});

@@ -20,6 +20,7 @@ target_sources(tileseg_io PRIVATE
   preview_planes.cpp
   recorded_geometry.cpp
   statistics.cpp
+  write_result.cpp
   summary_file.cpp)
 set_source_files_properties(canvas.cpp TARGET_DIRECTORY tileseg_io PROPERTIES
   COMPILE_DEFINITIONS TILESEG_FONT_FILE="${TILESEG_FONT_FILE}"

@@ -1,10 +1,13 @@
 #include <oneapi/tbb/parallel_for.h>
 
+#include <set>
+
 #include "formats/formats.h"
 #include "label_choice.h"
 #include "paths.h"
 #include "results/case_outputs.h"
 #include "results/folder_work.h"
+#include "results/mask_folder.h"
 #include "results/npz_file.h"
 #include "results/recorded_geometry.h"
 #include "tileseg/results.h"
@@ -98,7 +101,8 @@ void require_same_axes(const fs::path& other_file, const ScanGeometry& first, co
   }
 }
 
-void ensemble_case(const EnsembleOptions& options, const Dataset& dataset, CaseResult& result) {
+void stage_case(const EnsembleOptions& options, const Dataset& dataset, CaseResult& result,
+                StagedFiles& files) {
   std::vector<ProbabilityReader> members = open_members(options.inputs, result.name, dataset);
   const Shape shape = result.scan_shape = members.front().shape();
   const std::string pkl = result.name + ".pkl";
@@ -109,7 +113,6 @@ void ensemble_case(const EnsembleOptions& options, const Dataset& dataset, CaseR
   }
   require_writable_as(result.output, geometry.stored);
 
-  StagedFiles files(result.output);
   Average average(std::move(members), dataset);
   if (options.save_probabilities) {
     files.write(options.output / (result.name + ".npz"), [&](const fs::path& file) {
@@ -122,7 +125,17 @@ void ensemble_case(const EnsembleOptions& options, const Dataset& dataset, CaseR
     for (int64_t i = 0; i < dataset.output_channels(); ++i) average.add_class(i, nullptr);
   }
   stage_mask(files, result.output, average.labels(), geometry, dataset);
-  files.commit();
+}
+
+PlannedResult plan_case(const EnsembleOptions& options, const CaseResult& each) {
+  const ResultRecord member(options.inputs.front() / each.output.filename());
+  PlannedResult planned{each.output, {}, made_by("ensemble", member.scan())};
+  if (options.save_probabilities)
+    planned.other_files = {options.output / (each.name + ".npz"),
+                           options.output / (each.name + ".pkl")};
+  if (const fs::path spacing = mask_spacing_file(each.output); !spacing.empty())
+    planned.other_files.push_back(spacing);
+  return planned;
 }
 
 /// Refuses a reader that is not built in, and outputs that mean something else than the first's.
@@ -152,7 +165,7 @@ std::vector<CaseResult> ensemble_folders(const EnsembleOptions& options,
   if (options.inputs.empty() || options.output.empty()) {
     throw OptionError("the input and the output must be named");
   }
-  ProtectedInputs inputs;
+  OutputGuard guard(options.overwrite);
   std::set<std::string> names;
   for (const fs::path& folder : options.inputs) {
     std::vector<fs::path> files = list_folder(folder).files;
@@ -161,28 +174,36 @@ std::vector<CaseResult> ensemble_folders(const EnsembleOptions& options,
       throw InputError(folder.string() +
                        ": there are no .npz files in it; predict with --save_probabilities");
     }
-    inputs.add(folder);
+    guard.protect(folder);
     for (const fs::path& file : files) {
-      inputs.add(fs::weakly_canonical(file).parent_path());  // where a link leads
+      guard.protect(fs::weakly_canonical(file).parent_path());  // where a link leads
       names.insert(file.stem());
     }
   }
-  inputs.refuse(options.output);
+  refuse<OutputError>(guard.objection_to_place(options.output));
+  guard.protect(options.dataset_json);
   const auto [dataset, dataset_text] =
       read_dataset_json(options.dataset_json.empty() ? options.inputs.front() / "dataset.json"
                                                      : options.dataset_json);
   for (const fs::path& folder : options.inputs) check_member(folder, dataset);
 
-  prepare_folder(options.output);
-  write_text_file(options.output / "dataset.json", dataset_text);
-
   std::vector<CaseResult> cases;
-  cases.reserve(names.size());
+  std::vector<PlannedResult> planned;
   for (const std::string& name : names) {
     cases.push_back({.name = name, .output = options.output / (name + dataset.file_ending)});
+    planned.push_back(plan_case(options, cases.back()));
   }
-  return run_cases(cases, options.workers, callbacks,
-                   [&](size_t, CaseResult& result) { ensemble_case(options, dataset, result); });
+  const FolderDescription description{{"dataset.json", dataset_text}};
+  check_description(options.output, description, guard);
+  check_results(planned, guard);
+  prepare_for(planned, options.output);
+  write_description(options.output, description);
+
+  return run_cases(cases, options.workers, callbacks, [&](size_t index, CaseResult& result) {
+    StagedFiles files(result.output);
+    stage_case(options, dataset, result, files);
+    commit_result(files, guard, planned[index].provenance);
+  });
 }
 
 }  // namespace tileseg

@@ -189,12 +189,13 @@ Evaluation evaluate_masks(const EvaluateOptions& options, const BatchCallbacks& 
 
   const fs::path summary =
       options.output.empty() && folders ? options.predictions / "summary.json" : options.output;
+  OutputGuard guard(options.overwrite);
   if (!summary.empty()) {
     if (summary.extension() != ".json") throw OptionError(summary.string() + " must end in .json");
-    ProtectedInputs inputs;
-    folder.protect(references, inputs);
-    folder.protect(predictions, inputs);
-    inputs.refuse(summary);
+    folder.protect(references, guard);
+    folder.protect(predictions, guard);
+    if (!options.output.empty()) guard.allow(summary);
+    refuse<OutputError>(guard.objection(summary, ResultRecord(summary).standing(summary)));
     prepare_folder(summary.parent_path());
   }
 
@@ -225,7 +226,9 @@ Evaluation evaluate_masks(const EvaluateOptions& options, const BatchCallbacks& 
   const bool stopped =
       std::ranges::count(evaluation.results, CaseResult::Status::kStopped, &CaseResult::status) > 0;
   if (!summary.empty() && !evaluation.cases.empty() && !stopped) {
-    write_text_file(summary, summary_json(evaluation));
+    StagedFiles staged(summary);
+    staged.write_text(summary, summary_json(evaluation));
+    commit_result(staged, guard, made_by("evaluate"));
     evaluation.summary = summary;
   }
   return evaluation;

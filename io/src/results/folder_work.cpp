@@ -5,7 +5,9 @@
 
 #include <algorithm>
 #include <chrono>
+#include <mutex>
 
+#include "formats/formats.h"
 #include "paths.h"
 #include "tileseg/resources.h"
 
@@ -34,15 +36,26 @@ fs::path given_or_usual(const fs::path& given, const fs::path& usual) {
   return given.empty() && is_present(usual) ? usual : given;
 }
 
-void ProtectedInputs::add(const fs::path& input) {
-  if (!input.empty()) paths_.insert(real_path(input));
+void check_results(const std::vector<PlannedResult>& results, const OutputGuard& guard) {
+  std::vector<std::string> objections;
+  for (const auto& [mask, other_files, provenance] : results) {
+    const ResultRecord record(mask);
+    for (const std::vector<fs::path>& files : {files_written_for(mask), other_files}) {
+      for (const fs::path& file : files) {
+        if (!guard.objection_to_path(file).empty()) continue;
+        std::string objection = guard.objection(file, record.standing(file, provenance.scan));
+        if (!objection.empty()) objections.push_back(std::move(objection));
+      }
+    }
+  }
+  refuse_run(objections);
 }
 
-void ProtectedInputs::refuse(const fs::path& output) const {
-  if (paths_.contains(real_path(output))) {
-    throw OutputError(output.string() +
-                      " is an input and would be overwritten; choose another output");
-  }
+void prepare_for(const std::vector<PlannedResult>& results, const fs::path& folder) {
+  prepare_folder(folder);
+  std::vector<fs::path> masks(results.size());
+  std::ranges::transform(results, masks.begin(), &PlannedResult::mask);
+  remove_abandoned_staging(folder, masks);
 }
 
 std::vector<CaseResult> run_cases(std::vector<CaseResult> cases, int workers,
@@ -53,7 +66,9 @@ std::vector<CaseResult> run_cases(std::vector<CaseResult> cases, int workers,
   if (callbacks.on_start) callbacks.on_start(std::ssize(cases));
   for (CaseResult& each : cases) each.status = CaseResult::Status::kStopped;
   size_t next = 0;
+  std::mutex calling;  // The caller's callbacks take turns.
   const auto start = [&](tbb::flow_control& flow) {
+    const std::scoped_lock lock(calling);
     if (next == cases.size() || (callbacks.should_stop && callbacks.should_stop())) flow.stop();
     return next++;
   };
@@ -62,6 +77,7 @@ std::vector<CaseResult> run_cases(std::vector<CaseResult> cases, int workers,
     return index;
   };
   const auto report = [&](size_t index) {
+    const std::scoped_lock lock(calling);
     if (callbacks.on_result) callbacks.on_result(cases[index]);
   };
   using tbb::filter_mode;

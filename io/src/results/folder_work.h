@@ -1,8 +1,7 @@
 // What the commands on folders of predictions have in common.
 #pragma once
 
-#include <set>
-
+#include "files/guarded_files.h"
 #include "tileseg/batch.h"
 
 namespace tileseg {
@@ -11,16 +10,19 @@ namespace tileseg {
 std::filesystem::path given_or_usual(const std::filesystem::path& given,
                                      const std::filesystem::path& usual);
 
-/// Files and folders that are being read, whichever links lead to them.
-class ProtectedInputs {
- public:
-  void add(const std::filesystem::path& input);
-  /// Throws OutputError if `output` is one of them.
-  void refuse(const std::filesystem::path& output) const;
-
- private:
-  std::set<std::filesystem::path> paths_;
+/// One case's result, before it is made.
+struct PlannedResult {
+  std::filesystem::path mask;
+  std::vector<std::filesystem::path> other_files;
+  Provenance provenance;
 };
+
+/// Throws OptionError if a file that must stay is in the way of any result. A result that cannot
+/// be written for another reason fails alone, later.
+void check_results(const std::vector<PlannedResult>& results, const OutputGuard& guard);
+
+/// Makes the folder, and removes what a killed run had staged there for these results.
+void prepare_for(const std::vector<PlannedResult>& results, const std::filesystem::path& folder);
 
 /// Calls `work` for each case on `workers` threads. What it throws fails that case. The results
 /// are reported in order. `should_stop` is asked before each case, and those left are kStopped.

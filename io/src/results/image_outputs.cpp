@@ -62,8 +62,7 @@ void stage_mask(StagedFiles& files, const fs::path& file, const LabelMap& labels
   layout.frame.dimensions = 3;  // Slicer's segmentations are volumes, even of one plane
   const StoredLabels stored(geometry.to_reader.inverse().apply(labels.voxels, labels.shape));
   files.write(file, [&](const fs::path& staged) {
-    write_with_itk(staged, Format::kNrrd, layout, stored,
-                   slicer_fields(labels, layout.shape, dataset));
+    write_image(staged, layout, stored, slicer_fields(labels, layout.shape, dataset));
   });
 }
 

@@ -97,12 +97,12 @@ Mask MaskFolder::read(const fs::path& file, std::vector<std::string>& warnings) 
   return mask;
 }
 
-void MaskFolder::protect(const std::vector<fs::path>& masks, ProtectedInputs& inputs) const {
-  inputs.add(dataset_json_);
-  inputs.add(plans_json_);
+void MaskFolder::protect(const std::vector<fs::path>& masks, OutputGuard& guard) const {
+  guard.protect(dataset_json_);
+  guard.protect(plans_json_);
   for (const fs::path& mask : masks) {
-    for (const fs::path& part : files_read_for(mask)) inputs.add(part);
-    inputs.add(mask_spacing_file(mask));
+    for (const fs::path& part : files_read_for(mask)) guard.protect(part);
+    guard.protect(mask_spacing_file(mask));
   }
 }
 
@@ -120,8 +120,9 @@ void MaskFolder::copy_descriptions_to(const fs::path& folder) const {
   if (reader_ && is_present(plans) && read_plans_reader(plans) != reader_)
     refuse(plans, plans_json_);
   if (dataset_ && !is_present(dataset))
-    write_text_file(dataset, read_dataset_json(dataset_json_).text);
-  if (reader_ && !is_present(plans)) write_text_file(plans, read_plans_json(plans_json_));
+    write_description(folder, {{dataset.filename(), read_dataset_json(dataset_json_).text}});
+  if (reader_ && !is_present(plans))
+    write_description(folder, {{plans.filename(), read_plans_json(plans_json_)}});
 }
 
 fs::path folder_of_masks(const fs::path& masks) {

@@ -36,7 +36,7 @@ class MaskFolder {
   Mask read(const std::filesystem::path& file, std::vector<std::string>& warnings) const;
 
   /// The masks, their spacing files and the two JSON files.
-  void protect(const std::vector<std::filesystem::path>& masks, ProtectedInputs& inputs) const;
+  void protect(const std::vector<std::filesystem::path>& masks, OutputGuard& guard) const;
 
   /// Gives a folder of results the two JSON files, unless it has them. Throws OptionError, before
   /// it writes, if those there mean something else.

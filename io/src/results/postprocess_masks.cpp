@@ -56,22 +56,30 @@ std::vector<CaseResult> postprocess_masks(const PostprocessOptions& options,
   const Postprocessing postprocessing = choose_steps(options, folder);
   const std::vector<fs::path> masks = folder.list(options.input);
   const bool single_file = output_is_file(options);
-  ProtectedInputs inputs;
-  inputs.add(options.input);
-  folder.protect(masks, inputs);
-  inputs.refuse(options.output);
-  const fs::path output_folder = single_file ? options.output.parent_path() : options.output;
-  prepare_folder(output_folder);
-  if (!single_file) folder.copy_descriptions_to(output_folder);
+  OutputGuard guard(options.overwrite);
+  guard.protect(options.input);
+  guard.protect(options.steps);
+  folder.protect(masks, guard);
+  refuse<OutputError>(guard.objection_to_place(options.output));
+  if (single_file) {
+    for (const fs::path& part : files_written_for(options.output)) guard.allow(part);
+  }
 
   std::vector<CaseResult> cases;
-  cases.reserve(masks.size());
+  std::vector<PlannedResult> planned;
   for (const fs::path& mask : masks) {
-    cases.push_back({.name = mask_stem(mask),
-                     .output = single_file ? options.output : options.output / mask.filename()});
+    const fs::path output = single_file ? options.output : options.output / mask.filename();
+    cases.push_back({.name = mask_stem(mask), .output = output});
+    planned.push_back({output, {}, made_by("postprocess", ResultRecord(mask).scan())});
+    if (is_file(mask_spacing_file(mask)) && !mask_spacing_file(output).empty())
+      planned.back().other_files = {mask_spacing_file(output)};
   }
+  check_results(planned, guard);
+  const fs::path output_folder = single_file ? options.output.parent_path() : options.output;
+  prepare_for(planned, output_folder);
+  if (!single_file) folder.copy_descriptions_to(output_folder);
+
   return run_cases(cases, options.workers, callbacks, [&](size_t index, CaseResult& result) {
-    for (const fs::path& part : files_written_for(result.output)) inputs.refuse(part);
     Mask mask = folder.read(masks[index], result.warnings);
     if (!folder.dataset() && is_slicer_segmentation(result.output)) {
       result.warnings.push_back(result.output.string() +
@@ -82,7 +90,7 @@ std::vector<CaseResult> postprocess_masks(const PostprocessOptions& options,
     StagedFiles files(result.output);
     stage_mask(files, result.output, mask.labels, *mask.geometry, dataset);
     copy_spacing_file(files, masks[index], result.output);
-    files.commit();
+    commit_result(files, guard, planned[index].provenance);
   });
 }
 

@@ -68,6 +68,38 @@ def test_every_method_gives_nnunets_result(name, tmp_path):
         )
 
 
+def test_other_peoples_files_are_replaced_only_when_asked(tmp_path):
+    predictor = from_folder(CASE)
+    mask = tmp_path / "scan.nii.gz"
+    mask.write_text("reference")
+    with pytest.raises(tileseg.OptionError, match="no record says"):
+        predictor.predict_from_files(CASE / "in", tmp_path)
+    assert predictor.predict_from_files(CASE / "in", tmp_path, overwrite=False) is None
+    assert mask.read_text() == "reference"
+    assert predictor.predict_from_files(CASE / "in", tmp_path, overwrite=True) == [None]
+
+    # An array's files are written together, or not at all.
+    with (CASE / "expected/scan.pkl").open("rb") as file:
+        properties = pickle.load(file)
+    image, _ = tileseg.Model(CASE / "model").read(scan_of(CASE))
+    mask.chmod(0o444)
+    with pytest.raises(tileseg.OutputError, match="write-protected"):
+        predictor.predict_single_npy_array(image, properties, None, tmp_path / "scan", True)
+    assert not (tmp_path / "scan.npz").exists()
+
+
+def test_an_unknown_trainer_needs_trust(tmp_path):
+    model = shutil.copytree(CASE / "model", tmp_path / "model")
+    for file in model.glob("fold_*/*.pth"):
+        checkpoint = torch.load(file, weights_only=False)
+        torch.save(checkpoint | {"trainer_name": "OurLab"}, file)
+    predictor = tileseg.nnUNetPredictor(device=torch.device("cpu"))
+    with pytest.raises(tileseg.ModelError, match="OurLab"):
+        predictor.initialize_from_trained_model_folder(model, None)
+    predictor.initialize_from_trained_model_folder(model, None, trust_trainer=True)
+    assert predictor.trainer_name == "OurLab"
+
+
 def test_attributes_count_when_they_are_changed_later():
     data = torch.rand(1, 9, 10, 12)
     predictor = from_folder(CASE)

@@ -67,7 +67,7 @@ void tileseg_model_free(tileseg_model* model);
 int64_t tileseg_model_channels(const tileseg_model* model);
 int64_t tileseg_model_classes(const tileseg_model* model);
 /* Nonzero if its image reader turns scans to RAS, so that a buffer's x must run to the right, y to
- * the front and z upwards. Otherwise it takes a file's axes as they are stored. */
+ * the front and z upwards. Otherwise they must lie as in its training files. */
 int tileseg_model_reorients(const tileseg_model* model);
 
 /* Start from TILESEG_DEFAULT_OPTIONS. Later versions add fields at the end, and tell by `size`. */
@@ -82,9 +82,14 @@ typedef struct tileseg_options {
   void (*on_progress)(int64_t tiles_done, int64_t tiles, void* user_data);
   int (*should_stop)(void* user_data); /* Asked before each pass; nonzero cancels the call. */
   void* user_data;
+  /* These are for tileseg_predict_files, and mean what the command's flags of these names do. */
+  const char* reorient; /* NULL for the orientation of the model's validation masks. */
+  int any_modality;
+  int overwrite;
 } tileseg_options;
 
-#define TILESEG_DEFAULT_OPTIONS {sizeof(tileseg_options), NULL, 0.5, 1, 0, 0, NULL, NULL, NULL}
+#define TILESEG_DEFAULT_OPTIONS \
+  {sizeof(tileseg_options), NULL, 0.5, 1, 0, 0, NULL, NULL, NULL, NULL, 0, 0}
 
 /* `options` is NULL for the defaults. On failure, `*predictor` is NULL. */
 tileseg_status tileseg_predictor_create(const tileseg_model* model, const tileseg_options* options,

@@ -12,9 +12,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// How far below a folder its series may lie, as in patient/DICOM/study/series.
-constexpr int kMostLevels = 4;
-
 constexpr const char* kDigits = "0123456789";
 
 /// The file system's own, which are closed to users.
@@ -134,7 +131,7 @@ bool is_dicom_image(const fs::path& file) try {
   return true;
 }
 
-bool holds_dicom(const fs::path& folder) { return holds_dicom_within(folder, kMostLevels); }
+bool holds_dicom(const fs::path& folder) { return holds_dicom_within(folder, kMostDicomLevels); }
 
 bool are_only_side_images(const std::vector<fs::path>& files) try {
   std::vector<DicomHeader> images;
@@ -147,7 +144,7 @@ bool are_only_side_images(const std::vector<fs::path>& files) try {
 std::vector<DicomHeader> find_dicom_images(const fs::path& input) {
   std::vector<DicomHeader> images;
   if (is_folder(input)) {
-    add_images_below(input, input, kMostLevels, images);
+    add_images_below(input, input, kMostDicomLevels, images);
   } else if (ExaminedFile examined = examine_file(input); examined.content == FileContent::kImage) {
     images.push_back(std::move(examined.header));
   } else if (examined.content != FileContent::kDicomWithoutImage) {

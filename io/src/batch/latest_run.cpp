@@ -1,0 +1,30 @@
+#include "batch/latest_run.h"
+
+#include "files/json_file.h"
+#include "files/result_record.h"
+#include "staged_files.h"
+
+namespace tileseg {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// It has no ending, so that it cannot be the name of a result's record.
+fs::path file_in(const fs::path& folder) { return folder / kRecordFolder / "latest-run"; }
+
+}  // namespace
+
+void write_latest_run(const fs::path& folder, const LatestRun& run) {
+  const fs::path file = file_in(folder);
+  prepare_folder(file.parent_path());
+  write_text_file(file, text_of({{"input", run.input}, {"recipe", run.recipe}}, 1, false) + '\n');
+}
+
+LatestRun read_latest_run(const fs::path& folder) try {
+  const nlohmann::ordered_json json = json_in(file_in(folder));
+  return {json.at("input").get<fs::path>(), json.at("recipe").get<std::string>()};
+} catch (const nlohmann::json::exception&) {
+  return {};
+}
+
+}  // namespace tileseg

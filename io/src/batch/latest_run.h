@@ -1,0 +1,19 @@
+// What the latest run into a folder was asked for, by which `status` judges the results there.
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+namespace tileseg {
+
+struct LatestRun {
+  std::filesystem::path input;  ///< Absolute, or empty if the cases were listed one by one.
+  std::string recipe;           ///< As in Origin.
+};
+
+void write_latest_run(const std::filesystem::path& folder, const LatestRun& run);
+
+/// Blank if the folder does not say.
+LatestRun read_latest_run(const std::filesystem::path& folder);
+
+}  // namespace tileseg

@@ -1,0 +1,67 @@
+#include "batch/recipe.h"
+
+#include <oneapi/tbb/parallel_for.h>
+#include <zlib.h>
+
+#include <random>
+
+#include "files/digest.h"
+#include "files/json_file.h"
+
+namespace tileseg {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+/// Of the weights in memory, whose file may have changed since. Every run pays for this, so only a
+/// quick checksum of each tensor goes into the digest.
+std::string digest_of_weights(const FoldWeights& fold) {
+  const auto checksum = [](const Buffer<float>& values) {
+    return std::to_string(
+        crc32_z(0, reinterpret_cast<const Bytef*>(values.data()), values.size() * sizeof(float)));
+  };
+  std::vector<std::string> layers(fold.size());
+  tbb::parallel_for(size_t{0}, fold.size(), [&](size_t i) {
+    layers[i] = checksum(fold[i].weight) + " " + checksum(fold[i].bias);
+  });
+  return digest_of_text(Json(layers).dump());
+}
+
+std::vector<std::string> weights_of(const ModelFolder& folder) {
+  std::vector<std::string> digests;
+  for (const FoldWeights& fold : folder.model.folds()) digests.push_back(digest_of_weights(fold));
+  for (const std::filesystem::path& file : folder.networks) digests.push_back(digest_of_file(file));
+  // A borrowed network's weights cannot be seen and may change, so no other run matches this one.
+  if (digests.empty()) digests.push_back("borrowed " + std::to_string(std::random_device()()));
+  std::ranges::sort(digests);  // The order of the folds is of no account.
+  return digests;
+}
+
+}  // namespace
+
+std::string recipe_of(const ModelSet& models, const BatchOptions& options,
+                      const ScanPlanner& planner) {
+  const PredictorOptions& settings = models.predictor(0, 0).options();
+  Json stages = Json::array();
+  for (const auto& [folder, feeds_next] : models.stages()) {
+    stages.push_back({{"role", feeds_next ? "previous_stage" : "member"},
+                      {"configuration", folder.configuration},
+                      {"plans", digest_of_text(folder.plans_json)},
+                      {"dataset", digest_of_text(folder.dataset_json)},
+                      {"weights", weights_of(folder)},
+                      {"mirror_axes",
+                       settings.mirror ? folder.model.pipeline().mirror_axes : std::vector<int>()},
+                      {"orientation", planner.orientation(stages.size()).code}});
+  }
+  constexpr std::array kPrecisions{"auto", "fp16", "fp32"};
+  return text_of({{"command", "predict"},
+                  {"models", stages},
+                  {"step_size", settings.step_size},
+                  {"gaussian", settings.gaussian},
+                  {"precision", kPrecisions.at(static_cast<size_t>(settings.precision))},
+                  {"postprocessing", digest_of_file(options.postprocessing)},
+                  {"keep_largest", options.keep_largest}},
+                 -1, /*ascii=*/true);
+}
+
+}  // namespace tileseg

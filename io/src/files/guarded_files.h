@@ -1,0 +1,50 @@
+// Writes results past the guard, each together with its record.
+#pragma once
+
+#include "files/output_guard.h"
+#include "staged_files.h"
+
+namespace tileseg {
+
+/// What a result is made from.
+struct Provenance {
+  std::string recipe;  ///< A JSON object of the weights and the settings that change labels.
+  std::vector<InputIdentity> scan;
+  std::string earlier_labels;  ///< The digest of a cascade's earlier labels.
+  /// For each file that only describes the mask, such as a table, the mask's digest.
+  std::map<std::filesystem::path, std::string> described_masks;
+
+  Origin origin_of(const std::filesystem::path& file) const;
+};
+
+/// For a command whose results are never resumed.
+Provenance made_by(const std::string& command, std::vector<InputIdentity> scan = {});
+
+/// The guard's objection to one of the staged files, whose result has this record.
+std::string objection_to_staged(const std::filesystem::path& file, const StagedFiles& staged,
+                                const ResultRecord& record, const OutputGuard& guard,
+                                const Provenance& provenance);
+
+/// Commits the staged files and their record. The guard is asked again now, because a file may have
+/// been edited while the result was computed. Throws OutputError.
+void commit_result(StagedFiles& staged, const OutputGuard& guard, const Provenance& provenance);
+
+/// Records these files of a result as ours but outdated, before a run that was told to replace them
+/// starts. If it is stopped, resuming then replaces them too, and does not keep them among its own.
+void mark_for_replacing(const std::filesystem::path& main_file,
+                        const std::vector<std::filesystem::path>& files);
+
+/// Throws OptionError with the first of the objections to a run, and their number.
+void refuse_run(const std::vector<std::string>& objections);
+
+/// dataset.json and plans.json by their names, as they go beside a folder's results.
+using FolderDescription = std::map<std::string, std::string>;
+
+/// Those whose files in the folder do not hold the same JSON, however that is laid out.
+FolderDescription changes_in(const std::filesystem::path& folder, FolderDescription description);
+/// Throws OptionError if one of them may not be replaced.
+void check_description(const std::filesystem::path& folder, const FolderDescription& description,
+                       const OutputGuard& guard);
+void write_description(const std::filesystem::path& folder, const FolderDescription& description);
+
+}  // namespace tileseg

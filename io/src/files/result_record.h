@@ -1,0 +1,89 @@
+// What made a result, and which files belong to it. docs/overwriting.md describes the format.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace tileseg {
+
+/// The hidden folder beside results that holds their records.
+inline constexpr const char* kRecordFolder = ".tileseg";
+
+/// One input, by digests alone, since its path may hold a patient's name.
+struct InputIdentity {
+  std::string place;     ///< Of its real path.
+  std::string stamp;     ///< Of its files' sizes and times. While it stays, so do the contents.
+  std::string contents;  ///< Empty if they cannot be read.
+};
+
+/// The contents of a scan's channels, as one digest.
+std::string digest_of_scan(const std::vector<InputIdentity>& scan);
+
+/// What a file was made from, as digests. One that a run means to replace has a blank origin.
+struct Origin {
+  std::string recipe;  ///< Of the weights and the settings that change labels.
+  std::string scan;
+  std::string labels;  ///< Of a cascade's earlier labels, or of the mask that the file describes.
+
+  bool operator==(const Origin&) const = default;
+};
+
+/// Whose a file is.
+enum class Standing : uint8_t {
+  kAbsent,
+  kOurs,           ///< tileseg wrote it, and it has not changed.
+  kOfAnotherScan,  ///< It was written for a scan that only shares the case's name.
+  kEdited,
+  kUnknown,  ///< There is no record of it.
+};
+
+/// The record of the result whose main file is given, such as a mask.
+class ResultRecord {
+ public:
+  /// A record that is absent, damaged or of a later version knows no file.
+  explicit ResultRecord(std::filesystem::path main_file);
+
+  std::filesystem::path path() const;
+  std::string text() const;
+
+  /// The scan that the result was made from, by channel. Empty if that is not known.
+  const std::vector<InputIdentity>& scan() const { return scan_; }
+
+  /// Reads the file. `scan` is what the caller works on, or empty if that is of no account.
+  Standing standing(const std::filesystem::path& file,
+                    const std::vector<InputIdentity>& scan = {}) const;
+  /// Whether the main file was made with another recipe or from another scan, and is not merely
+  /// edited. An empty argument matches any. A file that looks untouched is not read.
+  bool is_outdated(const std::string& recipe, const std::vector<InputIdentity>& scan) const;
+  /// Whether the file is there, unchanged, and of this origin.
+  bool holds(const std::filesystem::path& file, const Origin& origin) const;
+
+  /// `recipe` is a JSON object.
+  void set_maker(std::string recipe, std::vector<InputIdentity> scan);
+  /// Enters `written`, which is about to become `file`. The file that it replaces stays known as
+  /// ours, so that a kill between the record's arrival and the file's leaves nothing unexplained.
+  void add(const std::filesystem::path& file, const std::filesystem::path& written,
+           const Origin& origin);
+
+ private:
+  struct Entry {
+    int64_t bytes = 0;
+    int64_t modified = 0;  ///< In nanoseconds.
+    std::string sha256;
+    std::string replaced_sha256;
+    Origin origin;
+  };
+
+  std::string name_of(const std::filesystem::path& file) const;
+  const Entry* entry_of(const std::filesystem::path& file) const;
+  static std::string present_digest(const std::filesystem::path& file, const Entry& entry);
+
+  std::filesystem::path main_file_;
+  std::string recipe_ = "{}";
+  std::vector<InputIdentity> scan_;
+  std::map<std::string, Entry> entries_;  ///< By path from the main file's folder.
+};
+
+}  // namespace tileseg

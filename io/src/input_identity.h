@@ -1,0 +1,15 @@
+// Tells a scan from the one that a result was made from.
+#pragma once
+
+#include "files/result_record.h"
+
+namespace tileseg {
+
+/// An image's own files, with the data of a detached header and a TIFF stack's spacing.
+std::vector<std::filesystem::path> files_of_input(const std::filesystem::path& input);
+
+/// Of image files or DICOM folders. Their contents are read unless `known` has them as they are.
+std::vector<InputIdentity> identify(const std::vector<std::filesystem::path>& inputs,
+                                    const std::vector<InputIdentity>& known = {});
+
+}  // namespace tileseg

@@ -263,6 +263,10 @@ CaseList find_cases(const ModelFolder& model, const BatchOptions& options,
   check_report(cases, options, part.guard);
   if (reads_folder(options))
     part.passed_over = passed_over_in(options.input, cases, options.output);
+  for (const Case& each : cases) {
+    if (options.overwrite && !each.has_own_output)
+      part.masks_to_overwrite.push_back(each.output.filename());
+  }
   for (size_t i = options.part; i < cases.size(); i += options.parts) {
     Case& each = part.cases.emplace_back(std::move(cases[i]));
     refuse_unwritable_paths(each, part.guard);

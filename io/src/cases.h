@@ -47,6 +47,8 @@ struct CaseList {
   /// What an input folder holds beside the cases of all parts.
   std::vector<std::filesystem::path> passed_over;
   OutputGuard guard;  ///< It knows the inputs of all parts.
+  /// With `overwrite`, the names of all parts' masks in the output folder.
+  std::vector<std::string> masks_to_overwrite;
 };
 
 /// Whether the run resumes in the folder of its inputs.

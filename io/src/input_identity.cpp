@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "files/digest.h"
+#include "formats/dicom/dicom_header.h"
 #include "formats/formats.h"
 #include "paths.h"
 #include "scan_view.h"
@@ -33,8 +34,8 @@ std::vector<fs::path> files_below(const fs::path& folder) {
 }
 
 /// The time of the last change of any kind counts too, since no copy can keep that.
-std::string stamp_of(const std::vector<fs::path>& files) {
-  std::string text;
+std::string stamp_of(const fs::path& place, const std::vector<fs::path>& files) {
+  std::string text = place;
   for (const fs::path& file : files) {
     struct stat facts{};
     stat(file.c_str(), &facts);
@@ -59,15 +60,23 @@ std::string contents_of(std::vector<fs::path> files, bool in_folder) {
   return digest_of_text(all);
 }
 
+/// One patient's CD after another's has the same path, but not the same series.
+std::string series_among(const std::vector<fs::path>& files) try {
+  const auto image = std::ranges::find_if(files, is_dicom_image);
+  return image == files.end() ? "" : examine_file(*image).header.series;
+} catch (const InputError&) {
+  return {};
+}
+
 InputIdentity identify_one(const fs::path& input, const std::vector<InputIdentity>& known) {
   const bool in_folder = is_folder(input);
   const std::vector<fs::path> files = in_folder ? files_below(input) : files_of_input(input);
-  InputIdentity identity{digest_of_text(real_path(input).native()), stamp_of(files)};
-  const auto same = std::ranges::find_if(known, [&](const InputIdentity& other) {
-    return other.place == identity.place && other.stamp == identity.stamp;
-  });
-  identity.contents = same != known.end() ? same->contents : contents_of(files, in_folder);
-  return identity;
+  const fs::path place = real_path(input);
+  const std::string stamp = stamp_of(place, files);
+  if (const auto same = std::ranges::find(known, stamp, &InputIdentity::stamp); same != known.end())
+    return *same;
+  return {digest_of_text(place.native() + series_among(files)), stamp,
+          contents_of(files, in_folder)};
 }
 
 }  // namespace

@@ -18,11 +18,16 @@ namespace fs = std::filesystem;
 constexpr uintmax_t kMostBytes = 64'000'000;
 constexpr const char* kNotUtf8 = "it is not UTF-8 text; save it as \"CSV UTF-8\"";
 
-// Headings, as heading_key() spells them. Of those for names, the earliest that is there counts.
-// Identifiers come before the columns that may hold a person's name, since it becomes a file's.
-constexpr auto kNameHeadings =
-    std::to_array<std::string_view>({"case", "caseid", "casename", "identifier", "id", "subjectid",
-                                     "patientid", "subject", "patient", "name"});
+// Headings, as heading_key() spells them. Within each list, the earliest that is there counts.
+constexpr auto kIdentifierHeadings = std::to_array<std::string_view>(
+    {"case", "caseid", "identifier", "id", "subjectid", "patientid"});
+/// These may hold a person's name, which must not become a file's if anything else will do.
+constexpr auto kPersonHeadings =
+    std::to_array<std::string_view>({"casename", "subject", "patient", "name"});
+/// These name the results only in place of one of those.
+constexpr auto kOtherIdentifierHeadings =
+    std::to_array<std::string_view>({"participantid", "pseudonym", "scanid", "imageid", "seriesid",
+                                     "studyid", "recordid", "accession", "accessionnumber", "mrn"});
 constexpr auto kImageHeadings = std::to_array<std::string_view>(
     {"image", "images", "imagepath", "file", "filename", "path", "input", "scan"});
 /// A heading that holds one of these is over images that are no input.
@@ -59,6 +64,13 @@ std::optional<size_t> find_column(const Row& header, std::span<const std::string
     if (const auto column = find_column(header, key)) return column;
   }
   return std::nullopt;
+}
+
+std::optional<size_t> find_name_column(const Row& header) {
+  if (const auto identifier = find_column(header, kIdentifierHeadings)) return identifier;
+  const auto person = find_column(header, kPersonHeadings);
+  const auto other = find_column(header, kOtherIdentifierHeadings);
+  return person && other ? other : person;
 }
 
 /// A stray quotation mark, as in 5", would make one cell of the rows that follow it.
@@ -207,8 +219,7 @@ class Manifest {
     }
     if (first == rows.begin()) return {};
     const auto header = std::find_if(rows.begin(), first, [&](const Row& row) {
-      return find_column(row, kNameHeadings) || find_column(row, kImageHeadings) ||
-             channel_column(row, 0);
+      return find_name_column(row) || find_column(row, kImageHeadings) || channel_column(row, 0);
     });
     // It might be a case with a slip in its path, which must not be passed over.
     if (header == first) {
@@ -245,8 +256,9 @@ class Manifest {
                                  [&](auto word) { return key.find(word) != std::string::npos; });
     });
     // A case may well be named as its DICOM folder is.
-    if (const auto name = find_column(header, kNameHeadings); name && columns.size() > 1)
-      columns.erase(*name);
+    for (const auto name : {find_name_column(header), find_column(header, kPersonHeadings)}) {
+      if (name && columns.size() > 1) columns.erase(*name);
+    }
     return {columns.begin(), columns.end()};
   }
 
@@ -287,7 +299,7 @@ class Manifest {
   Columns choose_columns(const Row& header, const std::vector<Row>& rows) const {
     const size_t channels = channel_names_.size();
     const std::vector<size_t> images = image_columns(header, rows);
-    Columns columns{find_column(header, kNameHeadings), headed_channels(header)};
+    Columns columns{find_name_column(header), headed_channels(header)};
     if (const auto image = find_column(header, kImageHeadings);
         image && channels == 1 && images.size() > 1 && columns.channels.empty()) {
       columns.channels = {*image};

@@ -169,6 +169,8 @@ TEST_F(Cohort, AnEarlierMaskDoesNotHideAFailure) {
   write_file(folder_ / "in/a.nii.gz", "no image");
   EXPECT_EQ(run(predict("in", reported)), 1);
   fs::last_write_time(out_ / "a.nii.gz", fs::file_time_type::clock::now() + std::chrono::hours(1));
+  EXPECT_EQ(run(task(0, 1, 0, 0)), 1);  // The record shows that the scan has been replaced.
+  fs::remove_all(out_ / ".tileseg");
   EXPECT_EQ(run(task(0, 1, 0, 0)), 0);
   EXPECT_EQ(status(), 1);
   EXPECT_THAT(printed(), HasSubstr("remove the earlier mask"));

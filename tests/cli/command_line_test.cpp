@@ -72,7 +72,7 @@ TEST_F(CommandLine, EachSettingChangesTheResult) {
     results.insert(read_file(folder_ / "out/scan.nii.gz"));
   }
   EXPECT_EQ(results.size(), 4U);
-  EXPECT_EQ(run(predict({"--c", "--backend", "aten"})), 0);
+  EXPECT_EQ(run(predict({"--c", "--backend", "aten", "-step_size", "1"})), 0);
   EXPECT_THAT(printed(),
               testing::AllOf(HasSubstr("folds 0 1"), HasSubstr("aten"), HasSubstr("1 skipped")));
 }

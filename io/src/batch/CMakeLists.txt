@@ -6,6 +6,7 @@ target_sources(tileseg_io PRIVATE
   case_run.cpp
   earlier_results.cpp
   latest_run.cpp
+  overwrite_order.cpp
   recipe.cpp
   memory_budget.cpp
   model_set.cpp

@@ -4,6 +4,7 @@
 
 #include "batch/output_folder.h"
 #include "batch/recipe.h"
+#include "files/digest.h"
 
 namespace tileseg {
 namespace {
@@ -37,10 +38,11 @@ BatchInputs::BatchInputs(const ModelSet& models, const BatchOptions& options,
       recipe(recipe_of(models, options, planner)),
       scans(cases.size()) {
   check_output_folder(models.first_member(), options, guard);
+  const OverwriteOrder order(options.output, digest_of_text(recipe));
   std::vector<std::string> objections;
   for (Case& each : cases) {
     EarlierResults& found =
-        earlier.emplace_back(weigh_earlier_results(each, guard, recipe, options));
+        earlier.emplace_back(weigh_earlier_results(each, guard, recipe, order, options));
     warnings.push_back(std::move(found.warnings));
     std::ranges::move(found.objections, std::back_inserter(objections));
   }

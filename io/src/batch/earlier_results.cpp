@@ -15,33 +15,53 @@ bool is_foreign(Standing standing) {
   return standing == Standing::kEdited || standing == Standing::kUnknown;
 }
 
+/// Whether the file is ours by the record of a mask with this stem and another ending.
+bool belongs_to_a_namesake(const fs::path& file, const fs::path& mask) {
+  const std::string name = mask.filename();
+  const std::string stem = name.substr(0, name.find('.') + 1);
+  std::error_code absent;
+  return std::ranges::any_of(
+      fs::directory_iterator(mask.parent_path() / kRecordFolder, absent),
+      [&](const fs::path& record) {
+        return record.filename().string().starts_with(stem) &&
+               ResultRecord(mask.parent_path() / record.stem()).standing(file) == Standing::kOurs;
+      });
+}
+
 /// Looks at one case's files for one run.
 class Survey {
  public:
-  Survey(Case& files, const OutputGuard& guard, const std::string& recipe)
+  Survey(Case& files, OutputGuard& guard, const std::string& recipe)
       : files_(files),
         guard_(guard),
         record_(files.output),
         // Without a recorded scan there is nothing to compare the inputs with.
         now_(record_.scan().empty() ? Provenance{recipe}
-                                    : provenance_of(files, recipe, record_.scan())) {}
+                                    : provenance_of(files, recipe, record_.scan())) {
+    if (!files.has_own_output) return;
+    // Whoever names the mask also means the unedited files that tileseg put beside it.
+    for (const fs::path& file : all_files()) {
+      const Standing found = standing(file);
+      if ((found == Standing::kOfAnotherScan && record_.standing(file) == Standing::kOurs) ||
+          (found == Standing::kUnknown && belongs_to_a_namesake(file, files.output)))
+        guard.allow(file);
+    }
+  }
 
   EarlierResults start_afresh() && {
-    for (const auto* group : {&files_.mask_files, &files_.other_files}) {
-      for (const fs::path& file : *group) {
-        const Standing found = standing(file);
-        if (std::string objection = guard_.objection(file, found); !objection.empty()) {
-          earlier_.objections.push_back(std::move(objection));
-        } else if (guard_.overwrites() && found != Standing::kAbsent && found != Standing::kOurs) {
-          earlier_.to_replace.push_back(file);
-        }
-      }
+    for (const fs::path& file : all_files()) {
+      if (std::string objection = guard_.objection(file, standing(file)); !objection.empty())
+        earlier_.objections.push_back(std::move(objection));
     }
     return std::move(earlier_);
   }
 
-  EarlierResults resume() && {
-    earlier_.keeps_mask = can_keep_mask();
+  EarlierResults resume(const OverwriteOrder& order) && {
+    if (!files_.has_own_output && order.covers(files_.output, record_)) {
+      for (const fs::path& file : all_files()) guard_.allow(file);
+    } else {
+      earlier_.keeps_mask = can_keep_mask();
+    }
     if (earlier_.keeps_mask) {
       find_what_is_missing();
       return std::move(earlier_);
@@ -53,6 +73,11 @@ class Survey {
   }
 
  private:
+  std::vector<fs::path> all_files() const {
+    std::vector<fs::path> all = files_.mask_files;
+    all.insert(all.end(), files_.other_files.begin(), files_.other_files.end());
+    return all;
+  }
   Standing standing(const fs::path& file) const { return record_.standing(file, now_.scan); }
   bool is_current(const fs::path& file) const { return record_.holds(file, now_.origin_of(file)); }
 
@@ -61,6 +86,10 @@ class Survey {
     if (!std::ranges::all_of(parts, is_file)) return false;
     if (std::ranges::all_of(parts, [&](const fs::path& part) { return is_current(part); }))
       return true;
+    // A correction of the mask does not make it fit a scan that has been replaced.
+    if (const auto origin = record_.recorded_origin(files_.output);
+        origin && origin->scan != digest_of_scan(now_.scan))
+      return false;
     std::vector<Standing> found(parts.size());
     std::ranges::transform(parts, found.begin(),
                            [&](const fs::path& part) { return standing(part); });
@@ -85,7 +114,7 @@ class Survey {
   }
 
   Case& files_;
-  const OutputGuard& guard_;
+  OutputGuard& guard_;
   ResultRecord record_;
   Provenance now_;
   EarlierResults earlier_;
@@ -93,13 +122,13 @@ class Survey {
 
 }  // namespace
 
-EarlierResults weigh_earlier_results(Case& files, const OutputGuard& guard,
-                                     const std::string& recipe, const BatchOptions& options) {
+EarlierResults weigh_earlier_results(Case& files, OutputGuard& guard, const std::string& recipe,
+                                     const OverwriteOrder& order, const BatchOptions& options) {
   if (!files.problem.empty() || (std::ranges::none_of(files.mask_files, is_present) &&
                                  std::ranges::none_of(files.other_files, is_present)))
     return {};
   if (!options.continue_prediction) return Survey(files, guard, recipe).start_afresh();
-  EarlierResults earlier = Survey(files, guard, recipe).resume();
+  EarlierResults earlier = Survey(files, guard, recipe).resume(order);
   if (earlier.keeps_mask && !files.done && continues_in_place(options) &&
       ResultRecord(files.output).standing(files.output) == Standing::kUnknown) {
     files.problem = files.output.string() +

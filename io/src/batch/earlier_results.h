@@ -1,6 +1,7 @@
 // What a run makes of the files that it finds where a case's results go.
 #pragma once
 
+#include "batch/overwrite_order.h"
 #include "cases.h"
 #include "files/guarded_files.h"
 
@@ -11,15 +12,14 @@ struct EarlierResults {
   bool keeps_mask = false;
   /// Only the picture or the table is to be made, from that mask.
   bool needs_no_network = false;
-  /// Someone else's files, which the run was told to replace.
-  std::vector<std::filesystem::path> to_replace;
   std::vector<std::string> objections;  ///< Any of them rules out the whole run.
   std::vector<std::string> warnings;
 };
 
-/// In a resumed run, it may mark the case as done or give it a problem.
-EarlierResults weigh_earlier_results(Case& files, const OutputGuard& guard,
-                                     const std::string& recipe, const BatchOptions& options);
+/// In a resumed run, it may mark the case as done or give it a problem. It tells the guard of
+/// files that the caller has allowed to be replaced in other ways than by `overwrite`.
+EarlierResults weigh_earlier_results(Case& files, OutputGuard& guard, const std::string& recipe,
+                                     const OverwriteOrder& order, const BatchOptions& options);
 
 /// Reads the case's inputs, except those that `known` has as they are.
 Provenance provenance_of(const Case& files, const std::string& recipe,

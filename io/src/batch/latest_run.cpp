@@ -1,8 +1,7 @@
 #include "batch/latest_run.h"
 
+#include "files/guarded_files.h"
 #include "files/json_file.h"
-#include "files/result_record.h"
-#include "staged_files.h"
 
 namespace tileseg {
 namespace {
@@ -16,7 +15,7 @@ fs::path file_in(const fs::path& folder) { return folder / kRecordFolder / "late
 
 void write_latest_run(const fs::path& folder, const LatestRun& run) {
   const fs::path file = file_in(folder);
-  prepare_folder(file.parent_path());
+  make_record_folder(folder);
   write_text_file(file, text_of({{"input", run.input}, {"recipe", run.recipe}}, 1, false) + '\n');
 }
 

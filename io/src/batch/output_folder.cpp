@@ -45,14 +45,13 @@ void set_up_output_folder(const ModelFolder& model, const BatchOptions& options,
     masks_by_folder[each.output.parent_path()].push_back(each.output);
   for (const auto& [place, masks] : masks_by_folder) {
     prepare_folder(place);
+    prepare_folder(make_record_folder(place));
     remove_abandoned_staging(place, masks);
-  }
-  for (size_t i = 0; i < inputs.cases.size(); ++i) {
-    if (const auto& files = inputs.earlier[i].to_replace; !files.empty())
-      mark_for_replacing(inputs.cases[i].output, files);
   }
   if (single_file) return;
   for (const ExtraOutput& extra : extras) prepare_folder(folder / extra.kind);
+  if (options.overwrite && !options.continue_prediction)
+    OverwriteOrder::give(folder, digest_of_text(inputs.recipe), inputs.masks_to_overwrite);
   write_latest_run(folder, {options.input.empty() ? fs::path() : fs::absolute(options.input),
                             digest_of_text(inputs.recipe)});
   write_text_file(folder / kArgumentsFile, arguments_json(options));

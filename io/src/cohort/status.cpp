@@ -2,6 +2,7 @@
 #include <span>
 
 #include "batch/latest_run.h"
+#include "batch/overwrite_order.h"
 #include "cases.h"
 #include "cohort/part_reports.h"
 #include "cohort/retry_manifest.h"
@@ -154,12 +155,14 @@ void settle(CaseStatus& each, const fs::path& mask, const CaseRecord* record) {
   }
 }
 
-/// A mask that a resumed run would replace does not make its case done.
-void reopen_if_outdated(CaseStatus& each, const fs::path& mask, const std::string& recipe) {
+/// A mask from other weights, settings or scans does not make its case done.
+void reopen_if_outdated(CaseStatus& each, const fs::path& mask, const std::string& recipe,
+                        const OverwriteOrder& order) {
   if (each.state != State::kDone) return;
   const ResultRecord record(mask);
   const bool can_compare = !record.scan().empty() && std::ranges::all_of(each.inputs, is_present);
-  if (!record.is_outdated(recipe, can_compare ? identify(each.inputs, record.scan())
+  if (!order.covers(mask, record) &&
+      !record.is_outdated(recipe, can_compare ? identify(each.inputs, record.scan())
                                               : std::vector<InputIdentity>()))
     return;
   each.state = State::kMissing;
@@ -204,10 +207,11 @@ CohortStatus cohort_status(const StatusOptions& options) {
     add_listed_cases(fs::absolute(options.input), dataset, options.results, cases);
   }
   const std::string recipe = read_latest_run(options.results).recipe;
+  const OverwriteOrder order(options.results, recipe);
   for (auto& [name, each] : cases) {
     const fs::path mask = options.results / (name + dataset.file_ending);
     settle(each, mask, record_of(reports, name));
-    reopen_if_outdated(each, mask, recipe);
+    reopen_if_outdated(each, mask, recipe, order);
     status.cases.push_back(std::move(each));
   }
   warn_of_other_files(status, reports);

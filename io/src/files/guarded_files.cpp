@@ -15,6 +15,7 @@ void commit_with_record(StagedFiles& staged, ResultRecord record, const Provenan
   for (const fs::path& file : staged.files())
     record.add(file, staged.staged_path(file), provenance.origin_of(file));
   staged.write_text(record.path(), record.text());
+  make_record_folder(staged.main_file().parent_path());
   staged.commit(record.path());
 }
 
@@ -58,13 +59,14 @@ void commit_result(StagedFiles& staged, const OutputGuard& guard, const Provenan
   commit_with_record(staged, record, provenance);
 }
 
-void mark_for_replacing(const fs::path& main_file, const std::vector<fs::path>& files) {
-  ResultRecord record(main_file);
-  record.set_maker("{}", {});
-  for (const fs::path& file : files) record.add(file, file, {});
-  StagedFiles staged(main_file);
-  staged.write_text(record.path(), record.text());
-  staged.commit(record.path());
+fs::path make_record_folder(const fs::path& folder) {
+  const fs::path records = folder / kRecordFolder;
+  std::error_code reported_by_the_first_write;
+  if (fs::create_directory(records, reported_by_the_first_write)) {
+    fs::permissions(records, fs::status(records / "..", reported_by_the_first_write).permissions(),
+                    reported_by_the_first_write);
+  }
+  return records;
 }
 
 void refuse_run(const std::vector<std::string>& objections) {

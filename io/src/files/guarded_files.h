@@ -29,10 +29,9 @@ std::string objection_to_staged(const std::filesystem::path& file, const StagedF
 /// been edited while the result was computed. Throws OutputError.
 void commit_result(StagedFiles& staged, const OutputGuard& guard, const Provenance& provenance);
 
-/// Records these files of a result as ours but outdated, before a run that was told to replace them
-/// starts. If it is stopped, resuming then replaces them too, and does not keep them among its own.
-void mark_for_replacing(const std::filesystem::path& main_file,
-                        const std::vector<std::filesystem::path>& files);
+/// Makes the folder of records within `folder` if need be, open to all who may write there, and
+/// returns it.
+std::filesystem::path make_record_folder(const std::filesystem::path& folder);
 
 /// Throws OptionError with the first of the objections to a run, and their number.
 void refuse_run(const std::vector<std::string>& objections);

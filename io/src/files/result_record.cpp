@@ -114,6 +114,11 @@ Standing ResultRecord::standing(const fs::path& file,
   return unchanged ? Standing::kOurs : Standing::kEdited;
 }
 
+std::optional<Origin> ResultRecord::recorded_origin(const fs::path& file) const {
+  const Entry* entry = entry_of(file);
+  return entry == nullptr ? std::nullopt : std::optional(entry->origin);
+}
+
 bool ResultRecord::is_outdated(const std::string& recipe,
                                const std::vector<InputIdentity>& scan) const {
   const Entry* entry = entry_of(main_file_);
@@ -121,6 +126,7 @@ bool ResultRecord::is_outdated(const std::string& recipe,
   const Origin wanted{recipe.empty() ? entry->origin.recipe : recipe,
                       scan.empty() ? entry->origin.scan : digest_of_scan(scan),
                       entry->origin.labels};
+  if (entry->origin.scan != wanted.scan) return true;
   if (entry->origin == wanted &&
       size_and_time(main_file_) == std::pair(entry->bytes, entry->modified))
     return false;
@@ -139,9 +145,11 @@ void ResultRecord::set_maker(std::string recipe, std::vector<InputIdentity> scan
 }
 
 void ResultRecord::add(const fs::path& file, const fs::path& written, const Origin& origin) {
+  const bool replaces_ours = standing(file) == Standing::kOurs;
   Entry& entry = entries_[name_of(file)];
   const auto [bytes, modified] = size_and_time(written);
-  entry = {bytes, modified, digest_of_file(written), present_digest(file, entry), origin};
+  entry = {bytes, modified, digest_of_file(written),
+           replaces_ours ? present_digest(file, entry) : "", origin};
 }
 
 }  // namespace tileseg

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,15 +14,15 @@ inline constexpr const char* kRecordFolder = ".tileseg";
 
 /// One input, by digests alone, since its path may hold a patient's name.
 struct InputIdentity {
-  std::string place;     ///< Of its real path.
-  std::string stamp;     ///< Of its files' sizes and times. While it stays, so do the contents.
+  std::string place;  ///< Of its real path and, for DICOM, its series' identifier.
+  std::string stamp;  ///< Of its files' paths, sizes and times. While it stays, so does the rest.
   std::string contents;  ///< Empty if they cannot be read.
 };
 
 /// The contents of a scan's channels, as one digest.
 std::string digest_of_scan(const std::vector<InputIdentity>& scan);
 
-/// What a file was made from, as digests. One that a run means to replace has a blank origin.
+/// What a file was made from, as digests.
 struct Origin {
   std::string recipe;  ///< Of the weights and the settings that change labels.
   std::string scan;
@@ -54,16 +55,18 @@ class ResultRecord {
   /// Reads the file. `scan` is what the caller works on, or empty if that is of no account.
   Standing standing(const std::filesystem::path& file,
                     const std::vector<InputIdentity>& scan = {}) const;
-  /// Whether the main file was made with another recipe or from another scan, and is not merely
-  /// edited. An empty argument matches any. A file that looks untouched is not read.
+  /// As recorded, without a look at the file.
+  std::optional<Origin> recorded_origin(const std::filesystem::path& file) const;
+  /// Whether the main file was made from another scan, or with another recipe and not edited since.
+  /// An empty argument matches any. A file that looks untouched is not read.
   bool is_outdated(const std::string& recipe, const std::vector<InputIdentity>& scan) const;
   /// Whether the file is there, unchanged, and of this origin.
   bool holds(const std::filesystem::path& file, const Origin& origin) const;
 
   /// `recipe` is a JSON object.
   void set_maker(std::string recipe, std::vector<InputIdentity> scan);
-  /// Enters `written`, which is about to become `file`. The file that it replaces stays known as
-  /// ours, so that a kill between the record's arrival and the file's leaves nothing unexplained.
+  /// Enters `written`, which is about to become `file`. If that replaces a file of ours, it stays
+  /// known, so that a kill between the record's arrival and the file's leaves nothing unexplained.
   void add(const std::filesystem::path& file, const std::filesystem::path& written,
            const Origin& origin);
 

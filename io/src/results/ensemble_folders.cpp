@@ -101,8 +101,25 @@ void require_same_axes(const fs::path& other_file, const ScanGeometry& first, co
   }
 }
 
+/// A later run without --save_probabilities replaces a mask, and leaves the .npz beside it.
+void check_for_leftovers(const fs::path& folder, CaseResult& result) {
+  const fs::path mask = folder / result.output.filename();
+  const fs::path npz = folder / (result.name + ".npz");
+  const ResultRecord record(mask);
+  const std::optional<Origin> of_mask = record.recorded_origin(mask);
+  const std::optional<Origin> of_npz = record.recorded_origin(npz);
+  if (!of_mask || !of_npz || of_mask == of_npz || !record.holds(npz, *of_npz)) return;
+  if (of_mask->scan != of_npz->scan) {
+    throw InputError(npz.string() + " is left from an earlier scan than the mask beside it; " +
+                     "predict the case again with --save_probabilities");
+  }
+  result.warnings.push_back(npz.string() +
+                            " is from other weights or settings than the mask beside it");
+}
+
 void stage_case(const EnsembleOptions& options, const Dataset& dataset, CaseResult& result,
                 StagedFiles& files) {
+  for (const fs::path& folder : options.inputs) check_for_leftovers(folder, result);
   std::vector<ProbabilityReader> members = open_members(options.inputs, result.name, dataset);
   const Shape shape = result.scan_shape = members.front().shape();
   const std::string pkl = result.name + ".pkl";

@@ -78,6 +78,9 @@ TEST_F(Batch, NeverTakesItsOwnResultForAScan) {
   options_.continue_prediction = true;
   EXPECT_THAT(run(), ElementsAre("a skipped", "b failed"));
   options_.statistics = true;
+  EXPECT_THAT(run(), ElementsAre("a", "b failed"));
+  fs::remove_all(options_.output / ".tileseg");
+  fs::remove_all(options_.output / "statistics");
   EXPECT_THAT(run(), ElementsAre("a failed", "b failed"));
   EXPECT_THAT(results_[0].error, HasSubstr("may be a scan"));
   options_.output = folder_ / "out";

@@ -7,6 +7,7 @@
 
 #include "files/guarded_files.h"
 #include "io/batch/batch_fixture.h"
+#include "io/made_dicom.h"
 #include "io/results/support.h"
 #include "tileseg/cohort.h"
 
@@ -158,6 +159,58 @@ TEST_F(Ownership, AStoppedRunOfAnotherModelResumesToThatModelsMasks) {
   }
 }
 
+TEST_F(Ownership, APartThatNeverStartedIsStillOverwrittenOnResuming) {
+  use_fold("0");
+  ASSERT_THAT(run(), ElementsAre("a", "b"));
+  fs::remove_all(out_ / ".tileseg");
+  use_fold("1");
+  options_.overwrite = true;
+  options_.parts = 2;
+  ASSERT_THAT(run(), ElementsAre("a"));
+  options_.overwrite = false;
+  options_.parts = 1;
+  EXPECT_EQ(states(), "dm");
+  EXPECT_THAT(refusal(), HasSubstr("b.nii.gz is there already"));  // Only resuming goes on with it.
+  EXPECT_THAT(resume(), ElementsAre("a skipped", "b"));
+}
+
+TEST_F(Ownership, ACorrectionThatIsRestoredAfterOverwritingIsKept) {
+  ASSERT_THAT(run(), ElementsAre("a", "b"));
+  correct_mask("a.nii.gz");
+  const std::string corrected = read_file(out_ / "a.nii.gz");
+  options_.overwrite = true;
+  ASSERT_THAT(run(), ElementsAre("a", "b"));
+  options_.overwrite = false;
+  write_file(out_ / "a.nii.gz", corrected);
+  EXPECT_THAT(resume(), ElementsAre("a skipped", "b skipped"));
+  EXPECT_THAT(refusal(), HasSubstr("a.nii.gz has been edited"));
+
+  // It stays when its scan is replaced too, but then it is no result for that scan.
+  replace_scan(folder_ / "in/a.nii.gz");
+  EXPECT_EQ(states(), "md");
+  EXPECT_THAT(resume(), ElementsAre("a failed", "b skipped"));
+  EXPECT_EQ(read_file(out_ / "a.nii.gz"), corrected);
+}
+
+TEST_F(Ownership, ANamedMaskTakesOverTheUneditedFilesBesideIt) {
+  options_ = {.input = folder_ / "in/a.nii.gz", .output = out_ / "m.nii.gz", .statistics = true};
+  ASSERT_THAT(run(), ElementsAre("a"));
+  replace_scan(options_.input = folder_ / "c.nii.gz");
+  EXPECT_THAT(run(), ElementsAre("c"));
+  options_.output = out_ / "m.seg.nrrd";
+  EXPECT_THAT(run(), ElementsAre("c"));
+  write_file(out_ / "m_statistics.csv", "mine");
+  EXPECT_THAT(refusal(), HasSubstr("has been edited"));
+}
+
+TEST_F(Ownership, RecordsAreOpenToAllWhoShareTheFolder) {
+  fs::create_directory(out_);
+  const fs::perms shared = fs::perms::all | fs::perms::sticky_bit;
+  fs::permissions(out_, shared);
+  ASSERT_THAT(run(), ElementsAre("a", "b"));
+  EXPECT_EQ(fs::status(out_ / ".tileseg").permissions(), shared);
+}
+
 TEST_F(Ownership, ResumingRedoesOtherSettingsAndReplacedScansButNotMovedOnes) {
   ASSERT_THAT(run(), ElementsAre("a", "b"));
   options_.keep_largest = true;
@@ -183,7 +236,11 @@ TEST_F(Ownership, ProbabilitiesOfAnEarlierModelAreNotTakenForTheNewMasks) {
   const std::string first_models = read_file(out_ / "a.npz");
   use_fold("1");
   options_.save_probabilities = false;
+  replace_scan(folder_ / "in/b.nii.gz");
   ASSERT_THAT(run(), ElementsAre("a", "b"));
+  const auto averaged = ensemble_folders({.inputs = {out_}, .output = folder_ / "mean"});
+  EXPECT_THAT(averaged.at(0).warnings, ElementsAre(HasSubstr("other weights or settings")));
+  EXPECT_THAT(averaged.at(1).error, HasSubstr("an earlier scan"));
   options_.save_probabilities = true;
   EXPECT_THAT(resume(), ElementsAre("a", "b"));
   EXPECT_NE(read_file(out_ / "a.npz"), first_models);
@@ -199,6 +256,18 @@ TEST_F(Ownership, AnotherScanOfTheSameNameDoesNotTakeAResultsPlace) {
   EXPECT_EQ(read_file(out_ / "a.nii.gz"), first_patients);
   options_.overwrite = true;
   EXPECT_THAT(resume(), ElementsAre("a"));
+}
+
+TEST_F(Ownership, AnotherPatientsDiscInTheSameDriveIsAnotherScan) {
+  options_.input = folder_ / "cdrom";
+  const fs::path series = write_series(options_.input / "DICOM", {.axial = true});
+  ASSERT_THAT(run(), ElementsAre("DICOM"));
+  write_file(series / "notes.txt", "These are no part of the scan.");
+  EXPECT_THAT(resume(), ElementsAre("DICOM skipped"));
+  write_series(series, {.axial = true, .slope = "3"});
+  EXPECT_THAT(resume(), ElementsAre("DICOM"));
+  write_series(series, {.series = 2, .axial = true});
+  EXPECT_THAT(refusal(), HasSubstr("DICOM.nii.gz is the result of another scan"));
 }
 
 TEST_F(Ownership, ATiffStacksSpacingFileIsGuardedToo) {
@@ -251,6 +320,11 @@ TEST_F(Ownership, IdentifiersNameTheResultsAndNoneIsHidden) {
   EXPECT_THAT(run(), ElementsAre(".5 failed", "17"));
   EXPECT_THAT(results_[0].error, HasSubstr("hidden file"));
   EXPECT_THAT(notices, ElementsAre(HasSubstr("its column 'Patient ID'")));
+  for (const std::string headings :
+       {"name,participant_id", "case_name,patient_id", "patient,MRN"}) {
+    write_file(options_.input, headings + ",image\nAnna,17,in/a.nii.gz\n");
+    EXPECT_THAT(run(), ElementsAre("17")) << headings;
+  }
 }
 
 TEST_F(Ownership, NoFormatsCutFileIsMovedIntoPlace) {

@@ -190,7 +190,7 @@ TEST_F(Resilience, OnlyAbandonedStagingOfThisRunsCasesIsRemoved) {
   const auto abandon = [&](const std::string& name) {
     fs::path left;
     StagedFiles(folder_ / name).write(folder_ / name, [&](const fs::path& staged) {
-      left = staged;
+      write_file(left = staged, "half");
     });
     write_file(left, "half");
     return left;

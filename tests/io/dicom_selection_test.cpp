@@ -15,10 +15,10 @@ class DicomSelection : public testing::Test {
   /// "name" for each case, with its problem if it has one.
   std::vector<std::string> cases_in(const fs::path& input) {
     std::vector<std::string> names;
-    for (const Case& each : find_cases(load_model_folder(fixture("nearest") / "model"),
-                                       {.input = input, .output = input / "out"}, {}, &passed_over_)
-                                .cases)
-      names.push_back(each.name + each.problem);
+    const CaseList found = find_cases(load_model_folder(fixture("nearest") / "model"),
+                                      {.input = input, .output = input / "out"});
+    passed_over_ = found.passed_over;
+    for (const Case& each : found.cases) names.push_back(each.name + each.problem);
     return names;
   }
 
@@ -73,6 +73,40 @@ TEST_F(DicomSelection, ALocaliserOrADoseAloneIsNoScan) {
   EXPECT_THAT(refusal_of(folder_ / "dose.dcm"), HasSubstr("it is a dose"));
 }
 
+TEST_F(DicomSelection, KeyImagesAndScreenshotsAloneAreNoScan) {
+  write_file(patient_ / "keys/1", key_image_.bytes());
+  EXPECT_EQ(read_one(patient_ / "keys").image.shape[0], 1);
+  key_image_.y = {45};
+  write_file(patient_ / "keys/2", key_image_.bytes());
+  EXPECT_THAT(refusal_of(patient_ / "keys"), HasSubstr("1: it is a key image"));
+  expect_the_volume(read_one(patient_), 1);
+  expect_the_volume(read_one(write_series(folder_ / "reformat", key_image_)));
+  key_image_.changes[0x0008'103E] = {"LO", "Key Images"};
+  EXPECT_THAT(refusal_of(write_series(folder_ / "five", key_image_)), HasSubstr("a key image"));
+  write_file(folder_ / "shot/1",
+             Slices{.y = {3}, .changes = image_type(R"(DERIVED\SECONDARY\SCREEN SAVE)")}.bytes());
+  EXPECT_THAT(refusal_of(folder_ / "shot"), HasSubstr("it is a screenshot"));
+}
+
+TEST_F(DicomSelection, AShortSeriesIsALocaliserIfItIsDescribedAsOne) {
+  const auto described = [](const char* modality, const char* description) {
+    return Slices{.y = {0},
+                  .series = 5,
+                  .changes = {{0x0008'0060, {"CS", modality}}, {0x0008'103E, {"LO", description}}}};
+  };
+  for (const char* description : {"localizer", "AAHead_Scout", "3-Plane Loc", "SURVEY"}) {
+    EXPECT_THAT(refusal_of(write_series(patient_ / "first", described("MR", description))),
+                HasSubstr("it is a localiser"));
+  }
+  expect_the_volume(read_one(patient_), 1);
+  expect_the_volume(read_one(write_series(folder_ / "mr", described("MR", "T2 block"))));
+  expect_the_volume(read_one(write_series(folder_ / "ct", described("CT", "Skeletal survey"))));
+  Slices whole = described("MR", "Whole body survey");
+  for (int y = 1; y < 16; ++y) whole.y.push_back(y);
+  write_file(folder_ / "whole.dcm", whole.bytes());
+  EXPECT_EQ(read_one(folder_ / "whole.dcm").image.shape[0], 16);
+}
+
 TEST_F(DicomSelection, NamesSeveralSeriesAtWhateverDepth) {
   for (const int y : {3, 6})
     write_file(patient_ / ("IM" + std::to_string(y)), Slices{.y = {y}, .series = 2}.bytes());
@@ -96,8 +130,30 @@ TEST_F(DicomSelection, AnUnreadableLastSliceFailsTheScan) {
   EXPECT_THAT(refusal_of(series_), HasSubstr("9f3ab2"));
 }
 
+TEST_F(DicomSelection, ALostSliceMayBeNamedInLettersOrBeHalfCopied) {
+  const fs::path letters = folder_ / "letters";
+  write_file(letters / "A9F", Slices{{3}}.bytes());
+  write_file(letters / "AAF", Slices{{6}}.bytes());
+  for (const char* bytes : {"", "<html>Not found</html>"}) {
+    write_file(letters / "ABF", bytes);
+    EXPECT_THAT(refusal_of(letters), HasSubstr("ABF: it is named like a slice"));
+  }
+  for (const std::string ending : {"", ".dcm"}) {
+    const fs::path series = write_series(folder_ / ("copy" + ending), {{0}}, ending);
+    write_file(series / ("IM15" + ending + ".part"), "");
+    expect_the_volume(read_one(series));
+    fs::remove(series / ("IM15" + ending));
+    EXPECT_THAT(refusal_of(series), HasSubstr(".part: it is named like a slice"));
+  }
+}
+
 TEST_F(DicomSelection, OtherProgramsFilesAreNoSlices) {
-  for (const char* name : {"LOCKFILE", "job7.log"}) write_file(series_ / name, "");
+  const fs::path with_endings = write_series(folder_ / "ben", {{0}}, ".dcm");
+  write_file(with_endings / "batch_17", "");
+  expect_the_volume(read_one(with_endings));
+  for (const char* name : {"LOCKFILE", "job7.log", "done_20240101", "DONE", "../done_20240101"})
+    write_file(series_ / name, "");
+  expect_the_volume(read_one(patient_));
   for (const char* name : {"SHA256SUMS", "IM3:Zone.Identifier"}) write_file(series_ / name, "text");
   expect_the_volume(read_one(series_));
 }

@@ -102,6 +102,16 @@ TEST_F(Dicom, ScalesEachSliceByItsOwnSlope) {
   EXPECT_EQ(read_one(series_).image.voxels[kPixels + 1], 61 * 0.25 - 1024);
 }
 
+TEST_F(Dicom, RescaleTagsMayNotBeMissingFromOnlySomeSlices) {
+  put(6, {.y = {6}, .changes = {{0x0028'1052, {}}}});
+  EXPECT_THAT(refusal_of(series_), HasSubstr("IM6 has no RescaleIntercept"));
+  put(6, {.y = {6}, .changes = {{0x0028'1053, {}}}});
+  EXPECT_THAT(refusal_of(series_), HasSubstr("IM6 has no RescaleSlope"));
+  write_series(series_, {.y = {0}, .changes = {{0x0028'1052, {}}, {0x0028'1053, {}}}});
+  put(6, {.y = {6}, .slope = "1", .changes = {{0x0028'1052, {"DS", "0"}}}});
+  EXPECT_EQ(read_one(series_).image.voxels[kPixels + 1], 61);
+}
+
 TEST_F(Dicom, SortsAndChecksTheFramesOfOneFile) {
   write_file(folder_ / "all.dcm", Slices{{15, 12, 9, 6, 3}}.bytes());
   expect_the_volume(read_one(folder_ / "all.dcm"));
@@ -207,7 +217,8 @@ TEST_F(Dicom, GreysHaveTheirRealValuesWithWhiteHighest) {
     const Image image = read_one(lone(changes)).image;
     return std::vector(image.voxels.begin(), image.voxels.begin() + 2);
   };
-  Tags twelve_bits{{0x0028'0101, short_value(12)},
+  Tags twelve_bits{{0x0008'0060, {"CS", "CR"}},
+                   {0x0028'0101, short_value(12)},
                    {0x0028'0102, short_value(11)},
                    {0x0028'0004, {"CS", "MONOCHROME1"}}};
   EXPECT_THAT(first_two(twelve_bits), ElementsAre(2 * 4065 - 1024, 2 * 4064 - 1024));

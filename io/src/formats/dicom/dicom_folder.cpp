@@ -1,5 +1,6 @@
 #include "formats/dicom/dicom_folder.h"
 
+#include <numeric>
 #include <set>
 
 #include "formats/dicom/dicom_selection.h"
@@ -33,13 +34,60 @@ std::string without_digits(const fs::path& file) {
   return name;
 }
 
+/// Without the ending that a program gives a file while it copies it.
+fs::path final_name(const fs::path& file) {
+  const std::set<std::string> endings{".part",     ".partial",    ".filepart", ".crdownload",
+                                      ".download", ".incomplete", ".tmp",      ".temp"};
+  return endings.contains(word_ending(file)) ? file.parent_path() / file.stem() : file;
+}
+
+/// Programs leave empty files such as done_20240101 to tell each other how far they are.
+bool has_marker_name(const fs::path& file) {
+  const std::string name = lower_case(file.filename());
+  return std::ranges::any_of(
+      std::array{"done", "complete", "finish", "success", "ready", "lock", "keep", "marker", "flag",
+                 "stamp", "sent", "received", "transfer", "copied", "exported", "processed"},
+      [&](const char* word) { return name.find(word) != std::string::npos; });
+}
+
 /// As slices are named: numbered, and with no ending of another kind of file.
 bool has_slice_name(const fs::path& file) {
   const std::string ending = word_ending(file);
   return has_dicom_ending(file) ||
          (file.filename().string().find_first_of(kDigits) != std::string::npos &&
-          (ending.empty() || ending == ".img"));
+          (ending.empty() || ending == ".img") && !has_marker_name(file));
 }
+
+/// How the images of one folder are named.
+class SliceNames {
+ public:
+  void add(const fs::path& file) {
+    names_.push_back(file.filename());
+    patterns_.insert(without_digits(file));
+    endings_.insert(word_ending(file));
+  }
+
+  /// Whether a file that is no image stands where a slice would. A blank one needs less likeness.
+  bool misses(const fs::path& unreadable, bool blank) const {
+    const fs::path file = final_name(unreadable);
+    const std::string name = file.filename();
+    if (std::ranges::count(names_, name) > 0) return false;  // a second try has arrived
+    if (has_dicom_ending(file) || patterns_.contains(without_digits(file))) return true;
+    if (!endings_.empty() && !endings_.contains(word_ending(file))) return false;
+    if (blank && has_slice_name(file)) return true;
+    // Some archives count in letters, or make up names of one length.
+    return !has_marker_name(file) && std::ranges::any_of(names_, [&](const std::string& slice) {
+      return slice.size() == name.size() &&
+             (blank || std::inner_product(slice.begin(), slice.end(), name.begin(), 0, std::plus(),
+                                          std::not_equal_to()) == 1);
+    });
+  }
+
+ private:
+  std::vector<std::string> names_;
+  std::set<std::string> patterns_;
+  std::set<std::string> endings_;
+};
 
 ExaminedFile examine_within(const fs::path& file, const fs::path& input) try {
   return examine_file(file);
@@ -55,13 +103,13 @@ std::string why_unreadable(const fs::path& file, const ExaminedFile& examined) {
 
 void add_images_among(const std::vector<fs::path>& files, const fs::path& input,
                       std::vector<DicomHeader>& images) {
-  std::set<std::string> patterns;
+  SliceNames slices;
   std::vector<std::pair<fs::path, ExaminedFile>> others;
   for (const fs::path& file : files) {
     if (!may_be_dicom(file)) continue;
     ExaminedFile examined = examine_within(file, input);
     if (examined.content == FileContent::kImage) {
-      patterns.insert(without_digits(file));
+      slices.add(file);
       images.push_back(std::move(examined.header));
     } else if (examined.content != FileContent::kDicomWithoutImage) {
       others.emplace_back(file, std::move(examined));
@@ -69,8 +117,7 @@ void add_images_among(const std::vector<fs::path>& files, const fs::path& input,
   }
   std::erase_if(others, [&](const auto& other) {
     const auto& [file, examined] = other;
-    return !has_dicom_ending(file) && !patterns.contains(without_digits(file)) &&
-           (examined.content != FileContent::kBlank || !has_slice_name(file));
+    return !slices.misses(file, examined.content == FileContent::kBlank);
   });
   if (others.empty()) return;
   const auto& [file, examined] = others.front();
@@ -100,7 +147,7 @@ void add_images_below(const fs::path& folder, const fs::path& input, int levels,
 }
 
 bool is_image_or_lost_slice(const fs::path& file) {
-  return is_dicom_image(file) || (may_be_dicom(file) && has_slice_name(file) &&
+  return is_dicom_image(file) || (may_be_dicom(file) && has_slice_name(final_name(file)) &&
                                   examine_file(file).content == FileContent::kBlank);
 }
 

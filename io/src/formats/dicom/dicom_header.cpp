@@ -129,10 +129,14 @@ DicomFrame frame_of(const FrameTags& tags) {
     frame.position = {v[0], v[1], v[2]};
   if (const auto v = tags.numbers(Tag::kPlaneOrientation, kOrientation); !v.empty())
     frame.orientation = {{{v[0], v[1], v[2]}, {v[3], v[4], v[5]}}};
-  if (const auto v = tags.numbers(Tag::kValueTransformation, kSlope); !v.empty())
+  if (const auto v = tags.numbers(Tag::kValueTransformation, kSlope); !v.empty()) {
     frame.slope = v[0];
-  if (const auto v = tags.numbers(Tag::kValueTransformation, kIntercept); !v.empty())
+    frame.has_slope = true;
+  }
+  if (const auto v = tags.numbers(Tag::kValueTransformation, kIntercept); !v.empty()) {
     frame.intercept = v[0];
+    frame.has_intercept = true;
+  }
   return frame;
 }
 
@@ -230,11 +234,25 @@ std::string why_no_scan(const gdcm::DataSet& data) {
   for (const char* word : {"LOCALIZER", "SCOUT", "TOPOGRAM", "SURVIEW"}) {
     if (type.find(word) != std::string::npos) return "a localiser";
   }
+  for (const char* word : {"SCREEN SAVE", "SCREEN_SAVE", "SCREENSAVE", "SCREENSHOT", "SCREEN SHOT",
+                           "SCREEN CAPTURE", "SCREEN_CAPTURE"}) {
+    if (type.find(word) != std::string::npos) return "a screenshot";
+  }
   const std::string modality = text_of(data, Tag::kModality);
   const auto kind = gdcm::MediaStorage::GetMSType(text_of(data, Tag::kStorageClass).c_str());
   if (modality == "RTDOSE" || kind == gdcm::MediaStorage::RTDoseStorage) return "a dose";
   if (modality == "SEG" || kind == gdcm::MediaStorage::SegmentationStorage) return "a segmentation";
   return {};
+}
+
+std::string units_of(const gdcm::DataSet& data) {
+  if (text_of(data, Tag::kModality) == "PT") return text_of(data, Tag::kUnits);
+  for (const Tag groups : {Tag::kPerFrameGroups, Tag::kSharedGroups}) {
+    std::string type = text_of(
+        first_item_of(first_item_of(data, groups), Tag::kValueTransformation), Tag::kRescaleType);
+    if (!type.empty()) return type;
+  }
+  return text_of(data, Tag::kRescaleType);
 }
 
 DicomHeader header_of(const gdcm::Reader& reader, const Outline& outline, const fs::path& file) {
@@ -244,7 +262,9 @@ DicomHeader header_of(const gdcm::Reader& reader, const Outline& outline, const 
                      .series = text_of(data, Tag::kSeriesUid),
                      .title = "series " + text_of(data, Tag::kSeriesNumber) + " '" +
                               text_of(data, Tag::kSeriesDescription) + "'",
+                     .description = text_of(data, Tag::kSeriesDescription),
                      .modality = text_of(data, Tag::kModality),
+                     .units = units_of(data),
                      .no_scan = why_no_scan(data),
                      .derived = type.starts_with("DERIVED"),
                      .secondary = type.find("SECONDARY") != std::string::npos,
@@ -256,6 +276,7 @@ DicomHeader header_of(const gdcm::Reader& reader, const Outline& outline, const 
                      .bits = std::max<int64_t>(1, short_of(data, Tag::kBitsAllocated)),
                      .frames = {DicomFrame()}};
   if (header.series.empty()) header.series = header.title;
+  if (header.description.empty()) header.description = text_of(data, Tag::kProtocolName);
   try {
     const std::vector<double> count = numbers_of(data, kFrameCount);
     const int64_t frames = count.empty() ? 1 : std::max<int64_t>(1, std::llround(count[0]));

@@ -16,13 +16,18 @@ struct DicomFrame {
   std::optional<double> depth;
   double slope = 1;
   double intercept = 0;
+  bool has_slope = false;
+  bool has_intercept = false;
 };
 
 struct DicomHeader {
   std::filesystem::path file;
   std::string series;  ///< The same for the files of one series.
   std::string title;   ///< The series' number and description, for messages.
+  /// Of the series, or else the name of its protocol.
+  std::string description;
   std::string modality;
+  std::string units;  ///< A PET's Units, or else the RescaleType.
   /// Such as "a localiser", for an image that is never a scan.
   std::string no_scan;
   bool derived = false;    ///< Computed from other images,
@@ -36,6 +41,8 @@ struct DicomHeader {
   std::string fault;
 
   int64_t sample_bytes() const { return (bits + 7) / 8; }
+  /// Whether the values are measurements, which stay the same however they are to be shown.
+  bool is_calibrated() const { return modality == "CT" || modality == "PT"; }
 };
 
 enum class FileContent : uint8_t {

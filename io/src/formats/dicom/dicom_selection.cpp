@@ -20,16 +20,44 @@ size_t frame_count(const Series& series) {
   return count;
 }
 
+/// A damaged file's frames are not known.
+bool is_damaged(const Series& series) {
+  return std::ranges::any_of(series, [](const DicomHeader& image) { return !image.fault.empty(); });
+}
+
+/// Whether the description has one of the phrases, which are in lower case, as words of their own.
+bool is_described_as(const Series& series, std::initializer_list<std::string> phrases) {
+  std::string text = " " + lower_case(series.front().description) + " ";
+  std::ranges::replace_if(text, [](char c) { return c < 'a' || c > 'z'; }, ' ');
+  return std::ranges::any_of(phrases, [&](const std::string& phrase) {
+    return text.find(" " + phrase + " ") != std::string::npos;
+  });
+}
+
+/// MR scanners mark a localiser only in its description. Whole scans have such words too, as in
+/// "skeletal survey", so the series must also be short.
+bool is_described_localiser(const Series& series) {
+  const size_t most_frames = series.front().modality == "MR" ? 15 : 4;
+  return !is_damaged(series) && frame_count(series) <= most_frames &&
+         is_described_as(series, {"localizer", "localizers", "localiser", "localisers", "loc",
+                                  "locator", "scout", "scouts", "aascout", "aahscout", "survey",
+                                  "smartbrain", "topogram", "surview", "scanogram", "tripilot"});
+}
+
+/// Reformatted and anonymised scans are secondary too, but they are whole volumes or single images.
+bool are_key_images(const Series& series) {
+  constexpr size_t kMostKeyImages = 4;
+  if (is_damaged(series) || !std::ranges::all_of(series, &DicomHeader::secondary)) return false;
+  const size_t frames = frame_count(series);
+  return (frames > 1 && frames <= kMostKeyImages) ||
+         is_described_as(series, {"key image", "key images", "keyimage", "keyimages"});
+}
+
 /// What the series is taken for where it lies beside a volume. Empty if it may be one itself.
 std::string side_kind(const Series& series) {
-  constexpr size_t kMostKeyImages = 4;
-  // A damaged file's frames are not known.
-  if (std::ranges::any_of(series, [](const DicomHeader& image) { return !image.fault.empty(); }))
-    return {};
-  const size_t frames = frame_count(series);
-  if (frames == 1) return "a lone image of another series";
-  if (frames <= kMostKeyImages && std::ranges::all_of(series, &DicomHeader::secondary))
-    return "a key image";
+  if (is_damaged(series)) return {};
+  if (are_key_images(series)) return "a key image";
+  if (frame_count(series) == 1) return "a lone image of another series";
   const auto is_picture = [](const DicomHeader& image) {
     const DicomFrame& frame = image.frames.front();
     return !frame.position && (image.frames.size() == 1 || !frame.depth);
@@ -37,17 +65,35 @@ std::string side_kind(const Series& series) {
   return std::ranges::all_of(series, is_picture) ? "a picture without a position" : "";
 }
 
-/// Without the images that are never a scan.
-std::vector<Series> group_by_series(std::vector<DicomHeader> images) {
+/// The images that are never a scan go to `passed_over`. The longest series comes first.
+std::vector<Series> group_by_series(std::vector<DicomHeader> images,
+                                    std::vector<SideImage>& passed_over) {
   std::map<std::string, Series> by_name;
   for (DicomHeader& image : images) {
-    if (image.no_scan.empty()) by_name[image.series].push_back(std::move(image));
+    if (image.no_scan.empty()) {
+      by_name[image.series].push_back(std::move(image));
+    } else {
+      passed_over.push_back({image.file, image.no_scan});
+    }
   }
   std::vector<Series> groups;
   groups.reserve(by_name.size());
-  for (auto& entry : by_name) groups.push_back(std::move(entry.second));
+  for (auto& entry : by_name) {
+    if (!is_described_localiser(entry.second)) {
+      groups.push_back(std::move(entry.second));
+      continue;
+    }
+    for (const DicomHeader& image : entry.second)
+      passed_over.push_back({image.file, "a localiser"});
+  }
   std::ranges::stable_sort(groups, std::greater(), frame_count);
   return groups;
+}
+
+[[noreturn]] void refuse_alone(const SideImage& image, const fs::path& input) {
+  throw InputError(file_prefix(image.file, input) + "it is " + image.kind +
+                   ", and there is no scan beside it; name the folder of the scan's series or, if "
+                   "this is the scan, convert it to NIfTI");
 }
 
 [[noreturn]] void refuse_several(const std::vector<Series>& groups, const fs::path& input) {
@@ -88,29 +134,33 @@ void pass_over_reference_image(Selection& selection) {
 }  // namespace
 
 bool may_hold_volume(const std::vector<DicomHeader>& images) {
-  return std::ranges::any_of(group_by_series(images),
+  std::vector<SideImage> passed_over;
+  return std::ranges::any_of(group_by_series(images, passed_over),
                              [](const Series& series) { return side_kind(series).empty(); });
 }
 
 Selection select_scan(std::vector<DicomHeader> images, const fs::path& input) {
   Selection selection;
-  for (const DicomHeader& image : images) {
-    if (!image.no_scan.empty()) selection.passed_over.push_back({image.file, image.no_scan});
-  }
-  std::vector<Series> groups = group_by_series(std::move(images));
-  if (groups.empty()) {
-    const auto& [file, kind] = selection.passed_over.front();
-    throw InputError(file_prefix(file, input) + "it is " + kind +
-                     ", and there is no scan beside it; name the folder of the scan's series");
-  }
+  std::vector<Series> groups = group_by_series(std::move(images), selection.passed_over);
+  if (groups.empty()) refuse_alone(selection.passed_over.front(), input);
   for (const Series& other : std::span(groups).subspan(1)) {
     const std::string kind = side_kind(other);
     if (kind.empty() || !side_kind(groups.front()).empty()) refuse_several(groups, input);
     for (const DicomHeader& image : other) selection.passed_over.push_back({image.file, kind});
   }
   selection.scan = std::move(groups.front());
+  if (are_key_images(selection.scan)) refuse_alone({selection.scan[0].file, "a key image"}, input);
   pass_over_reference_image(selection);
   return selection;
+}
+
+std::set<std::string> units_of_scan(const fs::path& input) {
+  const Selection selection = select_scan(find_dicom_images(input), input);
+  std::set<std::string> units;
+  for (const DicomHeader& image : selection.scan) {
+    if (!image.units.empty()) units.insert(image.units);
+  }
+  return units;
 }
 
 }  // namespace tileseg

@@ -1,6 +1,8 @@
 // Tells a scan's slices from the images that lie beside them in an export.
 #pragma once
 
+#include <set>
+
 #include "formats/dicom/dicom_header.h"
 
 namespace tileseg {
@@ -17,6 +19,9 @@ struct Selection {
 
 /// Throws InputError if there is no scan among the images of `input`, or more than one.
 Selection select_scan(std::vector<DicomHeader> images, const std::filesystem::path& input);
+
+/// Each unit that the images of the scan in `input` state. Throws as select_scan does.
+std::set<std::string> units_of_scan(const std::filesystem::path& input);
 
 /// False if all of them would be passed over beside a volume.
 bool may_hold_volume(const std::vector<DicomHeader>& images);

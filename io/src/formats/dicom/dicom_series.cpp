@@ -54,6 +54,24 @@ void require_alike(const Slice& slice, const Slice& first) {
   }
 }
 
+/// A slope of 1 and an intercept of 0 go without saying, but only if no frame has another.
+void require_rescaled_alike(const std::vector<Slice>& slices) {
+  const auto require = [&](const std::string& tag, bool DicomFrame::* has,
+                           double DicomFrame::* value) {
+    const auto bare =
+        std::ranges::find_if(slices, [&](const Slice& s) { return !(s.tags().*has); });
+    if (bare == slices.end()) return;
+    const auto other = std::ranges::find_if(
+        slices, [&](const Slice& s) { return s.tags().*value != bare->tags().*value; });
+    if (other == slices.end()) return;
+    throw InputError(bare->name() + " has no " + tag + ", but " + other->name() + " has one of " +
+                     number_text(other->tags().*value) +
+                     ", so their values are not on one scale; export the series again");
+  };
+  require("RescaleIntercept", &DicomFrame::has_intercept, &DicomFrame::intercept);
+  require("RescaleSlope", &DicomFrame::has_slope, &DicomFrame::slope);
+}
+
 bool is_placed(const Slice& slice) { return slice.tags().position && slice.tags().orientation; }
 
 /// In the order of the files and their frames. All are placed, or they are one file's and none is.
@@ -72,6 +90,7 @@ std::vector<Slice> table_of(const std::vector<DicomHeader>& headers, const fs::p
         ", so the slices cannot be put in order; export the series with that tag");
   }
   for (const Slice& slice : slices) require_alike(slice, slices.front());
+  require_rescaled_alike(slices);
   return slices;
 }
 

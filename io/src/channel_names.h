@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,12 @@ std::string channel_order_problem(const std::vector<std::filesystem::path>& file
 /// The DICOM modality that a channel was trained on: "CT", "MR" or "PT". Empty if that is unclear.
 std::string expected_modality(const std::vector<std::string>& channel_names, size_t channel,
                               const Normalization& normalization);
+
+/// What a channel was trained on, such as "SUV", if the `units` that a CT or PT series states are
+/// not that. Empty if they suit it, or may.
+std::string missing_units(const std::vector<std::string>& channel_names, size_t channel,
+                          const Normalization& normalization, const std::string& modality,
+                          const std::set<std::string>& units);
 
 /// Whether a DICOM modality says how the image was taken, as "OT" for "other" does not.
 bool is_imaging_modality(const std::string& modality);

@@ -1,8 +1,11 @@
 #include "scan_planner.h"
 
+#include <cmath>
 #include <sstream>
 
 #include "channel_names.h"
+#include "formats/data_header.h"
+#include "formats/dicom/dicom_selection.h"
 #include "input_text.h"
 #include "tileseg/dataset.h"
 
@@ -11,6 +14,7 @@ namespace {
 
 namespace fs = std::filesystem;
 using Source = TrainingOrientation::Source;
+using Folders = std::vector<const ModelFolder*>;
 
 constexpr const char* kHowToState =
     "state it with --reorient CODE, such as RAS or LPS, or with --reorient FILE for one of the "
@@ -43,6 +47,79 @@ void require_safe_as_stored(const std::string& stored, const Pipeline& pipeline)
 }
 
 bool is_dicom(const View& view) { return view.image.dicom_modality.has_value(); }
+
+/// For the stored x, y and z, whether the spacing is a 1 that stands in for a missing one.
+std::array<bool, 3> assumed_spacings(const View& view, const fs::path& file) {
+  const auto name = parse_image_name(file);
+  if (!name || is_dicom(view) || takes_pictures(view.geometry.reader)) return {};
+  const ImageLayout& layout = view.geometry.stored;
+  if (!layout.nifti) return unstated_spacings(file, name->format, layout.frame);
+  std::array<bool, 3> assumed{};
+  for (int axis = 0; axis < layout.frame.dimensions; ++axis)
+    assumed[axis] = !std::isnormal(layout.nifti->pixdim[axis + 1]);
+  return assumed;
+}
+
+/// Whether the model's training files may have lacked these spacings too, so that 1 is right.
+bool takes_unit_spacing(const Pipeline& pipeline, const View& view,
+                        const std::array<bool, 3>& assumed) {
+  const auto is_one = [&](int axis) { return std::abs(pipeline.spacing[axis] - 1) < 1e-6; };
+  for (int axis = 0; axis < 3; ++axis) {
+    const int own = pipeline.transpose[axis];
+    if (!assumed[view.geometry.to_reader.source[2 - own]]) continue;
+    // A 2D model records no spacing across its slices, and a lone slice needs none.
+    const bool across_slices = pipeline.slicewise && axis == 0;
+    if (across_slices ? view.shape()[own] > 1 && !(is_one(1) && is_one(2)) : !is_one(axis))
+      return false;
+  }
+  return true;
+}
+
+/// Such as "x, z".
+std::string axis_names(const std::array<bool, 3>& axes) {
+  std::string names;
+  for (size_t axis = 0; axis < 3; ++axis) {
+    if (axes[axis]) names.append(names.empty() ? "" : ", ").push_back("xyz"[axis]);
+  }
+  return names;
+}
+
+void require_spacing(const Folders& models, const View& view, const fs::path& file,
+                     bool as_nnunet) {
+  const std::array<bool, 3> assumed = assumed_spacings(view, file);
+  for (const ModelFolder* model : models) {
+    // A low-resolution stage had the same files as the other models of its dataset.
+    const auto shows_such_files = [&](const ModelFolder* other) {
+      return other->dataset_json == model->dataset_json &&
+             takes_unit_spacing(other->model.pipeline(), view, assumed);
+    };
+    if (as_nnunet || std::ranges::any_of(models, shows_such_files)) continue;
+    throw InputError("its header gives no spacing along " + axis_names(assumed) +
+                     ", which the model needs; save it with the right spacing, or pass --reorient "
+                     "none to run it with 1, as nnU-Net does");
+  }
+}
+
+void require_units(const Folders& models, const View& series, const fs::path& input,
+                   size_t channel) {
+  const std::string modality = series.image.dicom_modality.value_or("");
+  if (modality != "CT" && modality != "PT") return;
+  const std::set<std::string> units = units_of_scan(input);
+  for (const ModelFolder* model : models) {
+    const std::vector<std::string> names = parse_dataset_json(model->dataset_json).channel_names;
+    if (channel >= names.size()) continue;
+    const std::string needed =
+        missing_units(names, channel, model->model.pipeline().channels[channel], modality, units);
+    if (needed.empty()) continue;
+    std::ostringstream message;
+    message << "its " << (modality == "PT" ? "Units" : "RescaleType") << " tag is";
+    for (const std::string& unit : units) message << ' ' << unit;
+    message << (units.empty() ? " missing" : "") << ", but the model's channel " << channel << ", '"
+            << names[channel] << "', was trained on " << needed
+            << "; give it a scan in those units, or pass --any_modality if these suit it too";
+    throw InputError(message.str());
+  }
+}
 
 template <class Call>
 auto naming(const fs::path& file, Call call) try {
@@ -135,13 +212,20 @@ std::string ScanPlanner::choose_orientation(const std::vector<View>& views) cons
 ScanPlan ScanPlanner::plan(const std::vector<fs::path>& files) const {
   const ImageReader reader = first().reader;
   std::vector<View> views = read_views(files, reader, {}, Extent::kHeader);
+  Folders folders(models_.size());
+  std::ranges::transform(models_, folders.begin(), &Consumer::folder);
   for (size_t i = 0, channel = 0; i < views.size(); channel += views[i++].image.channels) {
-    if (is_dicom(views[i])) naming(files[i], [&] { require_suitable(views[i], channel); });
+    if (!is_dicom(views[i])) continue;
+    naming(files[i], [&] { require_suitable(views[i], channel); });
+    if (!any_modality_)
+      naming(files[i], [&] { require_units(folders, views[i], files[i], channel); });
   }
   ScanPlan plan{.reorient = naming(files.front(), [&] { return choose_orientation(views); }),
                 .orientation = stored_orientation(views.front())};
   for (size_t i = 0; i < views.size() && !plan.reorient.empty(); ++i)
     views[i] = view_of(std::move(views[i].image), files[i], reader, plan.reorient);
+  for (size_t i = 0; i < views.size(); ++i)
+    naming(files[i], [&] { require_spacing(folders, views[i], files[i], as_nnunet_); });
   if (views.front().geometry.to_reader != AxisMap())
     plan.turned_to = reorients(reader) ? "RAS" : plan.reorient;
   const View& turned = views.front();
@@ -156,8 +240,14 @@ ScanPlan ScanPlanner::plan(const std::vector<fs::path>& files) const {
 }
 
 Scan ScanPlanner::read(const std::vector<fs::path>& files, const ScanPlan& plan) const {
-  return scan_of(read_views(files, first().reader, plan.reorient, Extent::kWhole), files,
-                 std::ssize(first().model.pipeline().channels));
+  std::vector<View> views = read_views(files, first().reader, plan.reorient, Extent::kWhole);
+  for (size_t i = 0; i < views.size(); ++i) {
+    const std::string axes = axis_names(assumed_spacings(views[i], files[i]));
+    // NIfTI's reader says so itself.
+    if (axes.empty() || views[i].geometry.stored.nifti) continue;
+    views[i].image.warnings.push_back("it holds no spacing along " + axes + "; 1 is assumed");
+  }
+  return scan_of(std::move(views), files, std::ssize(first().model.pipeline().channels));
 }
 
 std::string ScanPlanner::turn_notice(const ScanPlan& plan) const {

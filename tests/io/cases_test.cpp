@@ -89,6 +89,14 @@ TEST_F(Cases, ChannelsMustNotBeNumberedOrNamedAsOthers) {
   EXPECT_THAT(problem("a.nii", "a.nii"), HasSubstr("a file of its own"));
   EXPECT_THAT(problem("a_T1_ce.nii", "a_T1w.nii"), HasSubstr("channel 1, 'T1ce'"));
   EXPECT_THAT(problem("t1ce/a.nii", "t1/a.nii"), HasSubstr("channel 1, 'T1ce'"));
+  EXPECT_THAT(problem("patT1ce.nii", "patT1.nii"), HasSubstr("channel 1, 'T1ce'"));
+  EXPECT_THAT(problem("07T1CEScan.nii", "07T1WScan.nii"), HasSubstr("channel 1, 'T1ce'"));
+  EXPECT_THAT(problem("t1ce/sub_0000.nii", "t1/sub_0000.nii"), HasSubstr("channel 1, 'T1ce'"));
+  EXPECT_THAT(problem("a_0000.nii", "a_0000.nrrd"), HasSubstr("numbered as channel 0"));
+  EXPECT_EQ(problem("patT1.nii", "patT1ce.nii"), "");
+  EXPECT_EQ(problem("pre/sub_0001.nii", "post/sub_0001.nii"), "");
+  EXPECT_EQ(problem("t1/a_0001.nii", "t1ce/b_0001.nii"), "");
+  EXPECT_EQ(problem("t1_0001.nii", "t1ce_0001.nii"), "");
   EXPECT_EQ(problem("a_0000.nii", "a_0001.nii"), "");
   EXPECT_EQ(problem("a_t1.nii", "a_t1-ce.nii"), "");
   EXPECT_EQ(problem("t1_before.nii", "t1_after.nii"), "");

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <fstream>
 #include <map>
 
@@ -281,7 +282,57 @@ DataSection find_meta_data(const fs::path& header) {
   return data;
 }
 
+/// An axis without a spacing has "nan" or "none" in its place.
+int64_t count_nrrd_spacings(const fs::path& header) {
+  std::ifstream stream(header, std::ios::binary);
+  Fields fields = read_nrrd_fields(stream);
+  const auto count_numbers = [](const std::string& text, char separator) {
+    std::istringstream parts(text);
+    int64_t count = 0;
+    for (std::string part; std::getline(parts, part, separator);)
+      count += part.find_first_of("0123456789") == std::string::npos ? 0 : 1;
+    return count;
+  };
+  std::ranges::replace(fields["spacings"], '\t', ' ');
+  return count_numbers(fields["spacings"], ' ') + count_numbers(fields["spacedirections"], ')');
+}
+
+/// MetaIO reads a malformed number as far as it can, and takes 0 for those after it.
+bool meta_states_spacing(const fs::path& header, int axes) {
+  std::ifstream stream(header, std::ios::binary);
+  Fields fields = read_meta_fields(stream);
+  const std::string name = fields.contains("ElementSpacing") ? "ElementSpacing" : "ElementSize";
+  if (!fields.contains(name)) return false;
+  std::istringstream numbers(fields[name]);
+  numbers.imbue(std::locale::classic());
+  for (int axis = 0; axis < axes; ++axis) {
+    double spacing = 0;
+    if (numbers >> spacing && std::isnormal(spacing) && numbers.peek() != ',') continue;
+    throw InputError("its " + name + " is '" + fields[name] +
+                     "', but must be a number other than 0 for each axis; correct the header");
+  }
+  return true;
+}
+
 }  // namespace
+
+bool meta_states_orientation(const fs::path& header) {
+  std::ifstream stream(header, std::ios::binary);
+  Fields fields = read_meta_fields(stream);
+  // Without a matrix ITK takes LPS, which MetaImage calls RAI, whatever the letters are.
+  return fields.contains("TransformMatrix") || fields.contains("Orientation") ||
+         fields.contains("Rotation") || fields["AnatomicalOrientation"] == "RAI";
+}
+
+std::array<bool, 3> unstated_spacings(const fs::path& header, Format format, const Frame& frame) {
+  const bool lacks_some =
+      (format == Format::kNrrd && count_nrrd_spacings(header) < frame.dimensions) ||
+      (format == Format::kMetaImage && !meta_states_spacing(header, frame.dimensions));
+  std::array<bool, 3> unstated{};
+  for (int axis = 0; lacks_some && axis < frame.dimensions; ++axis)
+    unstated[axis] = frame.spacing[axis] == 1;
+  return unstated;
+}
 
 DataSection find_data(const fs::path& header, Format format) {
   if (format == Format::kGipl) {

@@ -27,6 +27,14 @@ DataSection find_data(const std::filesystem::path& header, Format format);
 std::vector<std::filesystem::path> data_files_of(const std::filesystem::path& header,
                                                  Format format);
 
+/// Whether a MetaImage header says how its axes lie, in a way that ITK reads.
+bool meta_states_orientation(const std::filesystem::path& header);
+
+/// For x, y and z, whether `frame`, which was read from `header`, has a spacing that the header
+/// does not give. Throws InputError for a malformed one. Only NRRD and MetaImage can lack one.
+std::array<bool, 3> unstated_spacings(const std::filesystem::path& header, Format format,
+                                      const Frame& frame);
+
 /// Whether a .mhd or .nhdr file at this path can name its data file so that ITK does not take the
 /// name for a pattern or a list. If not, it is written with the data inside it.
 bool can_name_data_file(const std::filesystem::path& header);

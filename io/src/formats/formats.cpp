@@ -69,6 +69,12 @@ StoredImage read_pair(const fs::path& file, const ImageName& name, Extent extent
   return read_nifti_pair(halves[0], halves[1], extent);
 }
 
+StoredImage read_meta_image(const fs::path& file, Extent extent) {
+  StoredImage image = read_with_itk(file, Format::kMetaImage, extent);
+  image.has_orientation = meta_states_orientation(file);
+  return image;
+}
+
 bool file_ends_with(const fs::path& file, std::string_view expected) {
   std::string end(expected.size(), '\0');
   std::ifstream(file, std::ios::binary)
@@ -170,6 +176,7 @@ StoredImage read_image(const fs::path& file, PngValues png, Extent extent) try {
     case Format::kNifti: return read_nifti(file, extent);
     case Format::kNiftiPair: return read_pair(file, *name, extent);
     case Format::kNrrd: return read_nrrd(file, extent);
+    case Format::kMetaImage: return read_meta_image(file, extent);
     case Format::kPng: return read_png(file, extent, png);
     case Format::kTiff: return read_tiff(file, extent);
     default: return read_with_itk(file, name->format, extent);

@@ -54,6 +54,11 @@ class ModelInput : public Batch {
     return model;
   }
 
+  static ModelFolder with_pipeline(ModelFolder model, const Pipeline& pipeline) {
+    model.model = Model(pipeline, model.model.network(), model.model.folds());
+    return model;
+  }
+
   fs::path in(const std::string& name) const { return options_.input / name; }
   fs::path out(const std::string& name) const { return options_.output / name; }
 
@@ -216,6 +221,79 @@ TEST_F(ModelInput, ASeriesOfAnotherModalityFails) {
   EXPECT_THAT(run(), ElementsAre("ct", "mr", "other"));
 }
 
+TEST_F(ModelInput, ASeriesInOtherUnitsFails) {
+  const auto write = [&](const char* name, const char* modality, uint32_t tag, const char* units) {
+    write_series(in(name),
+                 {.y = {0}, .changes = {{0x0008'0060, {"CS", modality}}, {tag, {"CS", units}}}});
+  };
+  write("hounsfield", "CT", 0x0028'1054, "HU");
+  write("iodine", "CT", 0x0028'1054, "MGML");
+  write("unspecified", "CT", 0x0028'1054, "US");
+  members_ = {{with_channel(model_with({"LPS"}), "CT")}};
+  ASSERT_THAT(run(), ElementsAre("hounsfield", "iodine failed", "unspecified"));
+  EXPECT_THAT(results_[1].error, AllOf(HasSubstr("MGML"), HasSubstr("--any_modality")));
+
+  options_ = {.input = folder_ / "pet", .output = folder_ / "second"};
+  write("activity", "PT", 0x0054'1001, "BQML");
+  write("uptake", "PT", 0x0054'1001, "GML");
+  ModelFolder model = with_channel(model_with({"LPS"}), "SUV");
+  Pipeline pipeline = model.model.pipeline();
+  pipeline.channels = {{.scheme = Normalization::Scheme::kCt, .upper = 25}};
+  members_ = {{with_pipeline(model, pipeline)}};
+  ASSERT_THAT(run(), ElementsAre("activity failed", "uptake"));
+  EXPECT_THAT(results_[0].error, AllOf(HasSubstr("BQML"), HasSubstr("trained on SUV")));
+  options_.any_modality = true;
+  EXPECT_THAT(run(), ElementsAre("activity", "uptake"));
+}
+
+TEST_F(ModelInput, AMissingSpacingIsOneOnlyForAModelThatHasOne) {
+  const std::string voxels = "\n" + std::string(23, 'a') + "b";
+  const std::string nrrd = "NRRD0004\ntype: uint8\ndimension: 3\nsizes: 4 3 2\nencoding: raw\n";
+  const std::string meta = "NDims = 3\nDimSize = 4 3 2\nElementType = MET_UCHAR\n";
+  const std::string local = "ElementDataFile = LOCAL" + voxels;
+  write_file(in("a.nrrd"), nrrd + voxels);
+  write_file(in("b.nrrd"), nrrd + "spacings: 2 2 nan\n" + voxels);
+  write_file(in("c.mha"), meta + local);
+  constexpr size_t kThirdPixdim = 88;
+  overwrite<float>(write_counting(in("d.nii"), {2, 3, 4}), kThirdPixdim, {0});
+  write_file(in("e.nrrd"), nrrd + "spacings: 1 1 1\n" + voxels);
+  write_file(in("f.mha"), meta + "ElementSize = 1 1 1\n" + local);
+  write_file(in("g.mha"), meta + "ElementSpacing = 1 1 2,5\n" + local);
+  const ModelFolder model = model_with({});
+  const auto run_with = [&](const Spacing& spacing) {
+    Pipeline pipeline = model.model.pipeline();
+    pipeline.spacing = spacing;
+    members_ = {{with_pipeline(model, pipeline)}};
+    options_.output += "x";
+    return run();
+  };
+  ASSERT_THAT(run_with({1, 1, 1}), ElementsAre("a", "b", "c", "d", "e", "f", "g failed"));
+  EXPECT_THAT(results_[2].warnings, testing::Contains(HasSubstr("1 is assumed")));
+  EXPECT_THAT(results_[6].error, HasSubstr("ElementSpacing is '1 1 2,5'"));
+  EXPECT_THAT(run_with({1, 0.8, 0.8}),
+              ElementsAre("a failed", "b", "c failed", "d", "e", "f", "g failed"));
+  ASSERT_THAT(run_with({2, 1, 1}),
+              ElementsAre("a failed", "b failed", "c failed", "d failed", "e", "f", "g failed"));
+  EXPECT_THAT(results_[3].error, HasSubstr("no spacing along z,"));
+  options_.reorient = "none";
+  EXPECT_THAT(run_with({2, 1, 1}), ElementsAre("a", "b", "c", "d", "e", "f", "g failed"));
+}
+
+TEST_F(ModelInput, AMetaImageIsTurnedOnlyIfItSaysHowItLies) {
+  const ModelFolder model = model_with({"RAS"});
+  const auto first_voxel = [&](const std::string& line) {
+    write_file(in("a.mha"), "NDims = 3\nDimSize = 2 1 2\nElementSpacing = 1 1 1\n" + line +
+                                "ElementType = MET_UCHAR\nElementDataFile = LOCAL\nabcd");
+    return read_scan_for(model, {in("a.mha")}).image.voxels[0];
+  };
+  for (const char* line : {"", "AnatomicalOrientation = ???\n", "AnatomicalOrientation = LPI\n"})
+    EXPECT_EQ(first_voxel(line), 'a') << line;
+  for (const char* line :
+       {"TransformMatrix = 1 0 0 0 1 0 0 0 1\n", "Orientation = 1 0 0 0 1 0 0 0 1\n",
+        "Rotation = 1 0 0 0 1 0 0 0 1\n", "AnatomicalOrientation = RAI\n"})
+    EXPECT_EQ(first_voxel(line), 'b') << line;
+}
+
 TEST_F(ModelInput, OneDicomImageIsOnlyForAModelOfSuchSlices) {
   write_file(in("key/IM1"), Slices{.y = {3}, .axial = true}.bytes());
   options_.reorient = "LPS";
@@ -243,6 +321,21 @@ TEST_F(ModelInput, ATiltedSeriesHasItsTrueVolume) {
   table >> skipped >> skipped >> voxels >> millilitres;
   EXPECT_GT(voxels, 0);
   EXPECT_NEAR(millilitres, voxels * 0.5 * 0.75 * 3 / 1000, 1e-5);
+}
+
+TEST(ChannelNames, AndTheNormalisationTellTheUnitsOfPet) {
+  const auto suits = [](const char* name, const Normalization& scheme,
+                        const std::set<std::string>& units) {
+    return missing_units({name}, 0, scheme, "PT", units).empty();
+  };
+  const Normalization uptake{.scheme = Normalization::Scheme::kCt, .upper = 25};
+  const Normalization activity{.scheme = Normalization::Scheme::kCt, .upper = 90'000};
+  EXPECT_FALSE(suits("SUVbw", {}, {"CNTS"}));
+  EXPECT_FALSE(suits("SUV", uptake, {}));
+  EXPECT_FALSE(suits("PET", uptake, {"BQML"}));
+  EXPECT_FALSE(suits("PET", activity, {"GML"}));
+  EXPECT_TRUE(suits("PET", activity, {"BQML"}));
+  EXPECT_TRUE(suits("SUV", {.scheme = Normalization::Scheme::kZScore}, {"BQML"}));
 }
 
 TEST(ChannelNames, TellTheModality) {

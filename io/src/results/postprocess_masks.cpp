@@ -35,6 +35,14 @@ Postprocessing choose_steps(const PostprocessOptions& options, const MaskFolder&
                  : Postprocessing::load(options.steps);
 }
 
+/// One file may go anywhere, so the input's own folder and one with a dataset.json stay as they
+/// are.
+bool takes_descriptions(const fs::path& input, const fs::path& output) {
+  const fs::path folder = fs::absolute(output).parent_path();
+  return !is_present(folder / "dataset.json") &&
+         real_path(folder) != real_path(fs::absolute(input).parent_path());
+}
+
 /// A stack's spacing goes along with it unchanged.
 void copy_spacing_file(StagedFiles& files, const fs::path& input, const fs::path& output) {
   const std::ifstream source(mask_spacing_file(input), std::ios::binary);
@@ -77,7 +85,8 @@ std::vector<CaseResult> postprocess_masks(const PostprocessOptions& options,
   check_results(planned, guard);
   const fs::path output_folder = single_file ? options.output.parent_path() : options.output;
   prepare_for(planned, output_folder);
-  if (!single_file) folder.copy_descriptions_to(output_folder);
+  if (!single_file || takes_descriptions(options.input, options.output))
+    folder.copy_descriptions_to(output_folder);
 
   return run_cases(cases, options.workers, callbacks, [&](size_t index, CaseResult& result) {
     Mask mask = folder.read(masks[index], result.warnings);

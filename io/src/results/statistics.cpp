@@ -20,8 +20,9 @@ std::string number_cell(double value) {
           std::to_chars(text.begin(), text.end(), value, std::chars_format::general, kDigits).ptr};
 }
 
-/// In cubic mm. A NIfTI of a tilted gantry may have the shear only in its sform, and as its third
-/// spacing either the slices' distance or the longer step from one to the next.
+/// In cubic mm. A NIfTI of a tilted gantry has the shear only in its sform. If its qform lies in
+/// the slices' planes, as dcm2niix and we write it, the third spacing is their distance. Otherwise
+/// the sform counts, whose third column is the longer step from one slice to the next.
 double voxel_volume(const ImageLayout& layout) {
   const Frame& frame = layout.frame;
   const double area = frame.spacing[0] * frame.spacing[1];
@@ -30,7 +31,10 @@ double voxel_volume(const ImageLayout& layout) {
     const Frame sform = nibabel_frame(*layout.nifti, layout.shape);
     const Vector3 zooms = nibabel_zooms(*layout.nifti);
     const double cosine = std::abs(determinant(sform.directions));
-    if (cosine > 0 && cosine < 1 - kTolerance * kTolerance &&
+    const Vector3 normal = cross(sform.directions[0], sform.directions[1]);
+    const bool has_planes =
+        layout.nifti->qform_code > 0 && length(cross(frame.directions[2], normal)) < kTolerance;
+    if (!has_planes && cosine > 0 && cosine < 1 - kTolerance * kTolerance &&
         std::abs(sform.spacing[0] / zooms[0] - 1) < kTolerance)
       return area * frame.spacing[2] * sform.spacing[2] / zooms[2] * cosine;
   }

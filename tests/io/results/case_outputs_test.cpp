@@ -109,11 +109,21 @@ TEST_F(CaseOutputs, StatisticsMindAShearThatOnlyTheSformHolds) {
   // The slices are 4 mm apart, and each lies 3 mm to the side of the last.
   const Frame sheared{.spacing = {10, 10, 5},
                       .directions = {{{1, 0, 0}, {0, 1, 0}, {0, 0.6, 0.8}}}};
-  for (const double third_spacing : {4, 5}) {
-    ScanGeometry geometry = geometry_for({2, 1, 2}, {.spacing = {10, 10, third_spacing}});
-    geometry.stored.nifti.emplace(nifti_geometry_of(geometry.frame)).sform = ras_affine(sheared);
+  const auto expect_the_volume = [&](NiftiGeometry nifti, const Frame& sform) {
+    nifti.sform = ras_affine(sform);
+    ScanGeometry geometry = geometry_for({2, 1, 2}, itk_frame(nifti));
+    geometry.stored.nifti = nifti;
     EXPECT_THAT(statistics(geometry, dataset_with(R"("a": 1)")), HasSubstr("\n1,\"a\",2,0.8,"));
-  }
+  };
+  const NiftiGeometry planes = nifti_geometry_of({.spacing = {10, 10, 4}});
+  expect_the_volume(planes, sheared);
+  // dcm2niix gives the sform's third column the length of the slices' distance.
+  expect_the_volume(planes, {.spacing = {10, 10, 4}, .directions = sheared.directions});
+  // nibabel takes pixdim from the sform, and writes no qform or the nearest rotation.
+  expect_the_volume(nifti_geometry_of(sheared), sheared);
+  NiftiGeometry nearest = nifti_geometry_of(sheared);
+  nearest.qform_code = 1;
+  expect_the_volume(nearest, sheared);
 }
 
 TEST(PreviewPlanes, AreRadiologicalAndMeetTheForeground) {

@@ -149,6 +149,23 @@ TEST_F(PlainMasks, TakeTheDatasetBesideTheReferencesIfThereIsNoOther) {
   EXPECT_THAT(evaluate_masks(options_).structures.at(0).values, ElementsAre(1, 2, 3));
 }
 
+TEST_F(PlainMasks, KeepTheirRegionsWhenOneIsPostprocessedIntoAFile) {
+  const fs::path dataset =
+      folder_.copy(fixture("regions") / "model/dataset.json", "new/dataset.json");
+  const fs::path mask = folder_ / "new/a.nrrd";
+  ASSERT_THAT(errors_of(postprocess_masks({mask, folder_ / "clean/a.nrrd"})), ElementsAre(""));
+  options_.predictions = folder_ / "clean";
+  EXPECT_THAT(evaluate_masks(options_).structures.at(0).values, ElementsAre(1, 2, 3));
+
+  write_file(folder_ / "other/dataset.json", "{}");
+  ASSERT_THAT(errors_of(postprocess_masks({mask, folder_ / "other/a.nrrd"})), ElementsAre(""));
+  EXPECT_EQ(read_file(folder_ / "other/dataset.json"), "{}");
+  postprocess_masks({.input = folder_ / "old/a.nii.gz",
+                     .output = folder_ / "old/b.nii.gz",
+                     .dataset_json = dataset});
+  EXPECT_THAT(names_in(folder_ / "old"), ElementsAre("a.nii.gz", "b.nii.gz"));
+}
+
 TEST_F(PlainMasks, AreNeverOverwrittenAndNorIsTheirDataset) {
   options_.output = folder_ / "new/a.nrrd";
   EXPECT_THROW(evaluate_masks(options_), OptionError);

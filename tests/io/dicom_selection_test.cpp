@@ -18,6 +18,7 @@ class DicomSelection : public testing::Test {
     const CaseList found = find_cases(load_model_folder(fixture("nearest") / "model"),
                                       {.input = input, .output = input / "out"});
     passed_over_ = found.passed_over;
+    names.reserve(found.cases.size());
     for (const Case& each : found.cases) names.push_back(each.name + each.problem);
     return names;
   }

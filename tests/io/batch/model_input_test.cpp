@@ -236,7 +236,7 @@ TEST_F(ModelInput, ASeriesInOtherUnitsFails) {
   options_ = {.input = folder_ / "pet", .output = folder_ / "second"};
   write("activity", "PT", 0x0054'1001, "BQML");
   write("uptake", "PT", 0x0054'1001, "GML");
-  ModelFolder model = with_channel(model_with({"LPS"}), "SUV");
+  const ModelFolder model = with_channel(model_with({"LPS"}), "SUV");
   Pipeline pipeline = model.model.pipeline();
   pipeline.channels = {{.scheme = Normalization::Scheme::kCt, .upper = 25}};
   members_ = {{with_pipeline(model, pipeline)}};

@@ -29,8 +29,8 @@ class Postprocessing {
   /// The same or, if the dataset has regions, one step for each region in its order.
   static Postprocessing keep_largest(const Dataset& dataset);
 
-  /// In place, so copies of `labels` change too. Takes 24 bytes for each unbroken run of a step's
-  /// labels along the last axis.
+  /// In place, so copies of `labels` change too. Consecutive steps on different labels share
+  /// one pass over the voxels. Takes 12 bytes for each run of one label along the last axis.
   void apply(LabelMap& labels) const;
 
  private:

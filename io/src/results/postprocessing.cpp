@@ -1,78 +1,111 @@
 #include "tileseg/postprocessing.h"
 
 #include <algorithm>
+#include <bitset>
+#include <numeric>
 
 #include "results/label_counts.h"
 
 namespace tileseg {
 namespace {
 
-/// Voxels of one row, from `begin` up to `end`.
-struct Run {
-  int64_t begin;
-  int64_t end;
-  int64_t parent;  ///< Another run of the piece or, at its root, minus the piece's size.
+/// Steps that do not see each other's work, so that one pass over the voxels serves them all.
+/// They are numbered from 1, and 0 stands for none.
+struct Pass {
+  std::vector<uint32_t> step_of_label = std::vector<uint32_t>(kLabelValues);
+  std::vector<uint16_t> backgrounds{0};  ///< By step.
+  std::bitset<kLabelValues> painted;
+
+  static Pass for_each_label() {
+    Pass pass{.backgrounds = std::vector<uint16_t>(kLabelValues)};
+    std::iota(pass.step_of_label.begin(), pass.step_of_label.end(), 0);
+    return pass;
+  }
+
+  bool admits(const KeepLargestStep& step) const {
+    return std::ranges::none_of(
+        step.labels, [&](uint16_t label) { return step_of_label[label] != 0 || painted[label]; });
+  }
+
+  void add(const KeepLargestStep& step) {
+    for (const uint16_t label : step.labels) step_of_label[label] = backgrounds.size();
+    backgrounds.push_back(step.background);
+    painted[step.background] = true;
+  }
 };
 
-/// Finds connected pieces by joining the runs of neighbouring rows.
+/// Finds connected pieces by joining the runs of neighbouring rows. A run is a stretch of a row
+/// whose labels belong to one step, or to none.
 class Pieces {
  public:
-  explicit Pieces(LabelMap& labels)
+  Pieces(LabelMap& labels, const Pass& pass)
       : labels_(labels),
+        pass_(pass),
         width_(labels.shape[2]),
         rows_(labels.shape[0] * labels.shape[1]),
-        row_marks_(rows_),
-        first_run_(rows_ + 1),
-        selected_(kLabelValues) {
+        first_run_(rows_ + 1) {
+    // The runs are counted first, because a growing vector would take up to three times the room.
     for (int64_t row = 0; row < rows_; ++row) {
-      uint64_t marks = 0;
-      for (const uint16_t label : std::span(voxels_of(row), width_)) marks |= mark_of(label);
-      row_marks_[row] = marks;
+      first_run_[row + 1] = first_run_[row];
+      for_each_run(row, [&](int64_t, int64_t) { ++first_run_[row + 1]; });
+    }
+    begins_.reserve(first_run_.back());
+    parents_.reserve(first_run_.back());
+    for (int64_t row = 0; row < rows_; ++row) {
+      const auto add_run = [&](int64_t begin, int64_t end) {
+        begins_.push_back(static_cast<uint32_t>(begin));
+        parents_.push_back(begin - end);
+      };
+      if (first_run_[row + 1] == first_run_[row] + 1) {
+        add_run(0, width_);
+      } else {
+        for_each_run(row, add_run);
+      }
+      join_earlier_rows(row);
     }
   }
 
-  void keep_largest(const KeepLargestStep& step) {
-    find_pieces(step.labels);
-    if (runs_.empty()) return;
-    const int64_t largest = std::ranges::min(runs_, {}, &Run::parent).parent;
+  void keep_largest() {
+    std::vector<int64_t> largest(pass_.backgrounds.size());
     for (int64_t row = 0; row < rows_; ++row) {
       for (int64_t run = first_run_[row]; run < first_run_[row + 1]; ++run) {
-        if (runs_[root_of(run)].parent == largest) continue;
-        std::fill(voxels_of(row) + runs_[run].begin, voxels_of(row) + runs_[run].end,
-                  step.background);
-        row_marks_[row] |= mark_of(step.background);
+        int64_t& size = largest[step_of(row, run)];
+        size = std::max(size, -parents_[run]);
+      }
+    }
+    for (int64_t row = 0; row < rows_; ++row) {
+      for (int64_t run = first_run_[row]; run < first_run_[row + 1]; ++run) {
+        const uint32_t step = step_of(row, run);
+        if (step == 0 || -parents_[root_of(run)] == largest[step]) continue;
+        std::fill(voxels_of(row) + begins_[run], voxels_of(row) + end_of(row, run),
+                  pass_.backgrounds[step]);
       }
     }
   }
 
  private:
-  static uint64_t mark_of(uint16_t label) { return uint64_t{1} << (label % 64U); }
   uint16_t* voxels_of(int64_t row) { return labels_.voxels.data() + row * width_; }
-
-  void find_pieces(const std::vector<uint16_t>& labels) {
-    uint64_t marks = 0;
-    for (const uint16_t label : labels) {
-      selected_[label] = 1;
-      marks |= mark_of(label);
-    }
-    runs_.clear();
-    for (int64_t row = 0; row < rows_; ++row) {
-      if ((row_marks_[row] & marks) != 0) add_runs(voxels_of(row));
-      first_run_[row + 1] = std::ssize(runs_);
-      if (first_run_[row + 1] > first_run_[row]) join_earlier_rows(row);
-    }
-    for (const uint16_t label : labels) selected_[label] = 0;
+  uint32_t step_of(int64_t row, int64_t run) {
+    return pass_.step_of_label[voxels_of(row)[begins_[run]]];
+  }
+  int64_t end_of(int64_t row, int64_t run) const {
+    return run + 1 < first_run_[row + 1] ? begins_[run + 1] : width_;
   }
 
-  void add_runs(const uint16_t* row) {
-    const auto is_selected = [selected = selected_.data()](uint16_t label) {
-      return selected[label] != 0;
-    };
-    const uint16_t* last = row + width_;
-    for (const uint16_t* begin = std::find_if(row, last, is_selected); begin != last;) {
-      const uint16_t* end = std::find_if_not(begin, last, is_selected);
-      runs_.push_back({begin - row, end - row, begin - end});
-      begin = std::find_if(end, last, is_selected);
+  /// Calls `use(begin, end)`.
+  template <class Use>
+  void for_each_run(int64_t row, const Use& use) {
+    const uint16_t* voxels = voxels_of(row);
+    // Most rows hold one label, which this finds many voxels at a time.
+    if (std::equal(voxels + 1, voxels + width_, voxels)) {
+      use(0, width_);
+      return;
+    }
+    const uint32_t* steps = pass_.step_of_label.data();
+    for (int64_t begin = 0, end = 0; begin < width_; begin = end) {
+      const uint32_t step = steps[voxels[begin]];
+      while (end < width_ && steps[voxels[end]] == step) ++end;
+      use(begin, end);
     }
   }
 
@@ -87,12 +120,17 @@ class Pieces {
   }
 
   void join_rows(int64_t row, int64_t other_row) {
-    int64_t a = first_run_[row];
-    int64_t b = first_run_[other_row];
-    while (a < first_run_[row + 1] && b < first_run_[other_row + 1]) {
-      // With equal ends, the runs touch at a corner.
-      if (runs_[a].begin <= runs_[b].end && runs_[b].begin <= runs_[a].end) join(a, b);
-      ++(runs_[a].end < runs_[b].end ? a : b);
+    int64_t first = first_run_[other_row];
+    for (int64_t run = first_run_[row]; run < first_run_[row + 1]; ++run) {
+      const uint32_t step = step_of(row, run);
+      if (step == 0) continue;
+      // A run that ends where the other begins touches it at a corner.
+      while (end_of(other_row, first) < begins_[run]) ++first;
+      const int64_t end = end_of(row, run);
+      for (int64_t other = first; other < first_run_[other_row + 1] && begins_[other] <= end;
+           ++other) {
+        if (step_of(other_row, other) == step) join(run, other);
+      }
     }
   }
 
@@ -100,26 +138,26 @@ class Pieces {
     a = root_of(a);
     b = root_of(b);
     if (a == b) return;
-    if (runs_[a].parent > runs_[b].parent) std::swap(a, b);
-    runs_[a].parent += runs_[b].parent;
-    runs_[b].parent = a;
+    if (parents_[a] > parents_[b]) std::swap(a, b);
+    parents_[a] += parents_[b];
+    parents_[b] = a;
   }
 
   int64_t root_of(int64_t run) {
     int64_t root = run;
-    while (runs_[root].parent >= 0) root = runs_[root].parent;
-    while (run != root) run = std::exchange(runs_[run].parent, root);
+    while (parents_[root] >= 0) root = parents_[root];
+    while (run != root) run = std::exchange(parents_[run], root);
     return root;
   }
 
   LabelMap& labels_;
+  const Pass& pass_;
   int64_t width_;
   int64_t rows_;
-  /// A row holds no label whose mark it lacks, so that a step reads few of them.
-  std::vector<uint64_t> row_marks_;
   std::vector<int64_t> first_run_;  ///< Of each row.
-  std::vector<uint8_t> selected_;   ///< By label.
-  std::vector<Run> runs_;
+  std::vector<uint32_t> begins_;    ///< Of each run, within its row.
+  /// Of each run, another run of its piece or, at the root, minus the piece's size.
+  std::vector<int64_t> parents_;
 };
 
 }  // namespace
@@ -145,11 +183,17 @@ void Postprocessing::apply(LabelMap& labels) const {
   if (labels.voxels.size() != voxel_count(labels.shape)) {
     throw InputError("the label map does not have " + to_string(labels.shape) + " voxels");
   }
-  if (steps_.empty() && !each_label_) return;
-  Pieces pieces(labels);
-  for (const KeepLargestStep& step : steps_) pieces.keep_largest(step);
-  if (!each_label_) return;
-  for (const uint16_t label : foreground_values(labels)) pieces.keep_largest({{label}});
+  if ((steps_.empty() && !each_label_) || labels.voxels.empty()) return;
+  if (labels.shape[2] > int64_t{UINT32_MAX}) {
+    throw InputError("the label map is " + to_string(labels.shape) +
+                     ", but its last axis can have at most 4 billion voxels; reorder its axes");
+  }
+  for (auto step = steps_.begin(); step != steps_.end();) {
+    Pass pass;
+    while (step != steps_.end() && pass.admits(*step)) pass.add(*step++);
+    Pieces(labels, pass).keep_largest();
+  }
+  if (each_label_) Pieces(labels, Pass::for_each_label()).keep_largest();
 }
 
 }  // namespace tileseg

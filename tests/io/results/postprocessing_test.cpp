@@ -1,6 +1,7 @@
 #include "tileseg/postprocessing.h"
 
 #include <nlohmann/json.hpp>
+#include <random>
 
 #include "io/results/support.h"
 
@@ -139,7 +140,7 @@ TEST(Postprocessing, JoinsAtCornersButNotAcrossTheEndOfARow) {
               ElementsAre(0, 0, 1, 1, 0, 0, 0, 0));
 }
 
-TEST(Postprocessing, KeepsEveryPieceThatTiesAndTellsLabels64Apart) {
+TEST(Postprocessing, KeepsEveryPieceThatTiesAndTellsLabelsApart) {
   EXPECT_THAT(
       after(Postprocessing::keep_largest(), label_map({1, 1, 9}, {1, 1, 65, 1, 1, 65, 65, 65, 1})),
       ElementsAre(1, 1, 0, 1, 1, 65, 65, 65, 0));
@@ -149,6 +150,77 @@ TEST(Postprocessing, LetsAStepSeeWhatTheLastOnePainted) {
   EXPECT_THAT(
       after(Postprocessing({{{1}, 7}, {{7}, 2}}), label_map({1, 1, 8}, {1, 1, 1, 0, 1, 1, 0, 1})),
       ElementsAre(1, 1, 1, 0, 7, 7, 0, 2));
+}
+
+/// Takes the voxels of one piece out of `open`, by flooding from `start`.
+std::vector<int64_t> take_piece(std::set<int64_t>& open, int64_t start, const Shape& shape) {
+  const auto place = [&](int64_t i) {
+    return Shape{i / (shape[1] * shape[2]), i / shape[2] % shape[1], i % shape[2]};
+  };
+  std::vector piece{start};
+  open.erase(start);
+  for (size_t next = 0; next < piece.size(); ++next) {
+    std::erase_if(open, [&, from = place(piece[next])](int64_t voxel) {
+      const bool touches = largest_difference(place(voxel), from) <= 1;
+      if (touches) piece.push_back(voxel);
+      return touches;
+    });
+  }
+  return piece;
+}
+
+void apply_slowly(const KeepLargestStep& step, const Shape& shape, std::vector<uint16_t>& labels) {
+  std::set<int64_t> open;
+  for (int64_t i = 0; i < std::ssize(labels); ++i) {
+    if (std::ranges::count(step.labels, labels[i]) > 0) open.insert(i);
+  }
+  std::multimap<size_t, std::vector<int64_t>> by_size;
+  while (!open.empty()) {
+    const std::vector<int64_t> piece = take_piece(open, *open.begin(), shape);
+    by_size.emplace(piece.size(), piece);
+  }
+  for (const auto& [size, piece] : by_size) {
+    if (size == by_size.rbegin()->first) break;
+    for (const int64_t voxel : piece) labels[voxel] = step.background;
+  }
+}
+
+TEST(Postprocessing, StepsThatShareAPassGiveWhatTheyGiveOneByOne) {
+  constexpr uint16_t kLabels = 12;
+  for (int trial = 0; trial < 100; ++trial) {
+    std::mt19937 random(trial);
+    const auto any_label = [&] { return static_cast<uint16_t>(random() % kLabels); };
+    const Shape shape{1 + trial % 4, 1 + trial % 7, 1 + trial % 9};
+    std::vector<uint16_t> given(voxel_count(shape));
+    std::ranges::generate(given, any_label);
+    std::vector<KeepLargestStep> steps(6);
+    for (KeepLargestStep& step : steps) step = {{any_label(), any_label()}, any_label()};
+
+    std::vector<uint16_t> expected = given;
+    for (const KeepLargestStep& step : steps) apply_slowly(step, shape, expected);
+    EXPECT_EQ(after(Postprocessing(steps), {shape, Buffer<uint16_t>(given)}), expected);
+    for (uint16_t label = 1; label < kLabels; ++label) apply_slowly({{label}}, shape, expected);
+    EXPECT_EQ(after(Postprocessing::keep_largest(), {shape, Buffer<uint16_t>(given)}), expected);
+  }
+}
+
+// A pass for each label would visit 250 billion voxels.
+TEST(Postprocessing, TakesSixtyThousandLabelsInOnePass) {
+  constexpr int64_t kLabels = 60'000;
+  const Shape shape{1, 70, kLabels};
+  std::vector<uint16_t> given(voxel_count(shape));
+  std::vector<KeepLargestStep> steps;
+  for (int64_t x = 0; x < kLabels; ++x) {
+    steps.push_back({{static_cast<uint16_t>(x + 1)}});
+    // A gap parts each label's column into a short piece and a long one.
+    for (int64_t y = 0; y < shape[1]; ++y) given[y * kLabels + x] = y == 9 ? 0 : x + 1;
+  }
+  std::vector<uint16_t> expected = given;
+  std::fill_n(expected.begin(), 9 * kLabels, 0);
+  for (const Postprocessing& each : {Postprocessing::keep_largest(), Postprocessing(steps)}) {
+    std::vector<uint16_t> labels = given;
+    EXPECT_TRUE(after(each, {shape, Buffer<uint16_t>(labels)}) == expected);
+  }
 }
 
 TEST(Postprocessing, SparesBothHalvesOfAPairAndWarnsOfLostNames) {

@@ -1,5 +1,9 @@
 #include "tileseg/predictor.h"
 
+#include <list>
+#include <mutex>
+#include <set>
+
 #include "backends/select.h"
 #include "image/network_input.h"
 #include "support/tensors.h"
@@ -19,6 +23,30 @@ struct EngineAccess {
 
 namespace {
 
+/// Marks a predictor as busy. A second call would work in the memory of the first, and if it comes
+/// from within the first, it cannot wait either.
+class Turn {
+ public:
+  explicit Turn(const SlidingWindow& window) : window_(&window) {
+    const std::scoped_lock lock(mutex);
+    if (busy.insert(window_).second) return;
+    throw OptionError(
+        "a predictor serves one call at a time, but was called from its own callback or network, "
+        "or from another thread; use a second one");
+  }
+  Turn(const Turn&) = delete;
+  Turn& operator=(const Turn&) = delete;
+  ~Turn() {
+    const std::scoped_lock lock(mutex);
+    busy.erase(window_);
+  }
+
+ private:
+  static inline std::mutex mutex;
+  static inline std::set<const SlidingWindow*> busy;
+  const SlidingWindow* window_;
+};
+
 /// Reports LibTorch's failures as one of our error types.
 template <class Call>
 auto with_typed_errors(Call call) {
@@ -34,6 +62,7 @@ TensorPrediction segment(SlidingWindow& window, const PreparedScan& scan, const 
   if (&volume.model.network() != &window.model().network()) {
     throw InputError("the scan was prepared for another model");
   }
+  const Turn turn(window);
   return with_typed_errors([&] { return window.segment(volume, request); });
 }
 
@@ -106,6 +135,8 @@ Prediction predict_together(std::span<Predictor* const> replicas, const Prepared
     if (windows.empty() || window.runs_like(*windows[0])) windows.push_back(&window);
   }
   if (windows.size() == 1) return replicas[0]->predict(scan, request);
+  std::list<Turn> turns;
+  for (const SlidingWindow* window : windows) turns.emplace_back(*window);
   SlidingWindow together = SlidingWindow::split_between(windows);
   return without_tensors(segment(together, scan, request), scan);
 }
@@ -120,7 +151,12 @@ Estimate Predictor::estimate(const PreparedScan& scan) const {
 }
 
 int64_t Predictor::working_bytes() const { return window_->working_bytes(); }
-void Predictor::release_working_memory() { window_->release_working_memory(); }
+
+void Predictor::release_working_memory() {
+  const Turn turn(*window_);
+  window_->release_working_memory();
+}
+
 const Model& Predictor::model() const { return window_->model(); }
 const PredictorOptions& Predictor::options() const { return window_->options(); }
 std::string Predictor::backend_name() const { return window_->backend_name(); }
@@ -136,6 +172,7 @@ at::Tensor predict_logits(Predictor& predictor, const at::Tensor& preprocessed,
                           const Request& request, RunReport* report) {
   const NetworkInput input{to_image(preprocessed, {1, 1, 1})};
   check_network_input(predictor.model(), input.image);
+  const Turn turn(EngineAccess::window(predictor));
   RunReport unasked;
   return with_typed_errors([&] {
     return EngineAccess::window(predictor).logits(input, request,

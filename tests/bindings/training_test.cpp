@@ -60,6 +60,7 @@ void predict_and_train(bool first_inside_inference_mode) {
   for (const bool inside : {first_inside_inference_mode, !first_inside_inference_mode}) {
     std::vector<at::Tensor> results;
     const Request request{
+        .on_probabilities = [&](const ProbabilityBlock&) { results.push_back(at::ones({2})); },
         .on_progress = [&](int64_t, int64_t) { results.push_back(at::ones({2})); },
         .should_stop = [&] { return !results.emplace_back(at::ones({2})).defined(); }};
     {
@@ -79,6 +80,7 @@ void predict_and_train(bool first_inside_inference_mode) {
       for (size_t i = 0; i < predictors.size(); ++i) {
         const TensorPrediction found =
             predict_tensor(predictors[i], scan, {1, 1, 1}, {.probabilities = true});
+        predict_tensor(predictors[i], scan, {1, 1, 1}, request);
         const at::Tensor logits = predict_logits(predictors[i], scan, request);
         if (first_logits.size() == i) first_logits.push_back(logits.clone());
         EXPECT_TRUE(at::equal(logits, first_logits[i])) << "the caller's autocast changed them";
@@ -118,6 +120,32 @@ TEST_P(Training, GoesOnAfterTheVeryFirstPrediction) {
 }
 
 INSTANTIATE_TEST_SUITE_P(InsideInferenceMode, Training, testing::Bool());
+
+TEST(BorrowedNetwork, CannotCallItsOwnPredictor) {
+  const ModelFolder folder = load_model_folder(fixture("folds_and_mirrors") / "model");
+  const at::Tensor scan = at::rand({1, 9, 10, 12});
+  std::function<void()> call_back;
+  const auto forward = [&](const at::Tensor& tile) {
+    if (call_back) call_back();
+    return tile.repeat({1, 3, 1, 1, 1});
+  };
+  Predictor predictor(assemble_model({folder.plans_json, folder.dataset_json, "trained", {}},
+                                     {borrow_network(forward, at::kCPU)})
+                          .model);
+  const std::vector<std::function<void()>> calls{
+      [&] { predict_logits(predictor, scan); },
+      [&] { predictor.predict(to_image(scan, {1, 1, 1})); },
+      [&] { predictor.release_working_memory(); }};
+  for (const auto& call : calls) {
+    call_back = call;
+    EXPECT_THAT(message_of<OptionError>(calls[0]), HasSubstr("its own callback or network"));
+    call_back = nullptr;
+    EXPECT_THROW(
+        predict_logits(predictor, scan, {.on_progress = [&](int64_t, int64_t) { call(); }}),
+        OptionError);
+    EXPECT_NO_THROW(call());
+  }
+}
 
 }  // namespace
 }  // namespace tileseg

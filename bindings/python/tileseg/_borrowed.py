@@ -11,6 +11,7 @@ from torch.nn.parallel import DistributedDataParallel
 from torch.utils.dlpack import to_dlpack
 
 from tileseg._native import ModelError
+from tileseg._turns import Turns, held_turns, working_for
 
 Weights = Mapping[str, Any]
 # A part's table of parameters or buffers, a name in it, and a tensor for that place.
@@ -51,6 +52,7 @@ class BorrowedNetwork:
         self._module = _without_parallel_wrapper(network)
         self._device = device
         self._stand_ins: list[list[Slot]] = []  # by fold
+        self._callers_turns: frozenset[Turns] = frozenset()
 
     def forwards(self, folds: int) -> list[Callable[[object], object]]:
         """They hold this object weakly, since the garbage collector cannot see into the engine."""
@@ -61,6 +63,7 @@ class BorrowedNetwork:
     def lent(self, folds: Sequence[Weights] | None) -> Iterator[None]:
         """For one prediction. Without `folds`, the module's own weights run."""
         modes = [(part, part.training) for part in self._module.modules()]
+        self._callers_turns = held_turns()
         try:
             with torch.inference_mode(False), torch.no_grad():
                 self._stand_ins = [*map(self._on_device, folds or ())] or [self._on_device(None)]
@@ -109,7 +112,7 @@ class BorrowedNetwork:
         tile = torch.from_dlpack(capsule)
         # Cached half weights would reach the caller's own autocast region without their gradients.
         with torch.autocast(self._device.type, enabled=tile.is_cuda, cache_enabled=False):
-            with _standing_in(self._stand_ins[fold]):
+            with _standing_in(self._stand_ins[fold]), working_for(self._callers_turns):
                 logits = self._module(tile)
         if not isinstance(logits, torch.Tensor):
             raise ModelError("the network must return one tensor; turn deep supervision off")

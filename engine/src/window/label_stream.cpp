@@ -3,6 +3,7 @@
 #include "support/strided.h"
 #include "support/tensors.h"
 #include "window/hand_off.h"
+#include "window/run_mode.h"
 
 namespace tileseg {
 namespace {
@@ -92,6 +93,7 @@ void LabelStream::finish_plane(const LogitPlanes& logits, int64_t z) {
   require_finite_logits();
   if (probabilities_.defined()) cropped(probabilities_).select(1, z).copy_(job.probabilities);
   const ProbabilityBlock block{plane_box(scan_, z), adopt_tensor<float>(hand_off(block_))};
+  const CallbackMode mode;
   request_.on_probabilities(block);
 }
 

@@ -438,8 +438,8 @@ TEST_F(Formats, OnlyFreeTextInAHeaderMayBeLong) {
   }
   EXPECT_THAT(refusal_of(put("a.nhdr", nrrd(fields + "data file: LIST\n" + text, ""))),
               HasSubstr("its data file"));
-  EXPECT_THAT(refusal_of(put("a.mha", meta_of_slices("LOCAL\nabcdef", "Name = " + text + "\n"))),
-              HasSubstr("at most 254"));
+  const fs::path named = put("a.mha", meta_of_slices("LOCAL\nabcdef", "Name = " + text + "\n"));
+  EXPECT_EQ(read_image(named).voxels.size(), 6);
 }
 
 TEST_F(Formats, TiffSamplesMayBePackedOrHalfFloats) {
@@ -594,22 +594,6 @@ TEST_F(Formats, SizesPassThirtyTwoBitsUpToTheLimit) {
       refusal_of(put(
           "a.nrrd", nrrd("type: uint8\ndimension: 3\nsizes: 100000 100000 2\nencoding: raw", "a"))),
       HasSubstr("16 billion"));
-}
-
-TEST_F(Formats, TheLibrariesPrintNothing) {
-  const std::string png = read_file(write_counting(folder_ / "a.png", {1, 30, 40}));
-  const std::vector files{put("a.mha", "NDims = 3\nDimSize = many\n"),
-                          put("b.mha", meta("DimSize = 2 2 2\nElementType = MET_NOTHING", "data")),
-                          put("a.png", png.substr(0, png.size() - 30)),
-                          put("a.nrrd", "NRRD0004\nsizes: 3\n"),
-                          put("a.dcm", std::string(128, '\0') + "DICMgarbage"),
-                          put("a.tif", "II*garbage")};
-  testing::internal::CaptureStdout();
-  testing::internal::CaptureStderr();
-  for (const fs::path& file : files) EXPECT_THAT(refusal_of(file), HasSubstr(file.string()));
-  std::cerr << "the caller's";
-  EXPECT_EQ(testing::internal::GetCapturedStderr(), "the caller's");
-  EXPECT_EQ(testing::internal::GetCapturedStdout(), "");
 }
 
 }  // namespace

@@ -1,9 +1,7 @@
-// Through ITK's untemplated classes: GIPL and BMP both ways, MetaImage's header and one DICOM file
-// in, and MetaImage, NRRD and PNG out.
+// Through ITK's untemplated classes: GIPL and BMP both ways, and NRRD and PNG out.
 #include <itkBMPImageIO.h>
 #include <itkGiplImageIO.h>
 #include <itkMetaDataObject.h>
-#include <itkMetaImageIO.h>
 #include <itkNrrdImageIO.h>
 #include <itkPNGImageIO.h>
 
@@ -11,8 +9,10 @@
 #include <fstream>
 #include <map>
 
+#include "formats/channel_samples.h"
 #include "formats/data_file.h"
 #include "formats/itk_session.h"
+#include "formats/meta_image.h"
 #include "formats/packed_bitmap.h"
 #include "input_text.h"
 #include "tileseg/errors.h"
@@ -25,7 +25,6 @@ itk::ImageIOBase::Pointer make_io(Format format) {
   // clang-format off
   switch (format) {
     case Format::kNrrd: return itk::NrrdImageIO::New();
-    case Format::kMetaImage: return itk::MetaImageIO::New();
     case Format::kGipl: return itk::GiplImageIO::New();
     case Format::kPng: return itk::PNGImageIO::New();
     default: return itk::BMPImageIO::New();
@@ -137,27 +136,10 @@ int64_t bitmap_channels(const itk::BMPImageIO& bitmap) {
   return bitmap.GetBMPCompression() == kBitFields ? bitmap.GetNumberOfComponents() : 3;
 }
 
-/// The samples of a MetaImage file, whose `coding` is completed.
-Buffer<char> read_meta_samples(const DataSection& data, int64_t count, SampleCoding& coding) {
-  if (data.encoding == Encoding::kText) coding.type = SampleType::kFloat64;
-  coding.swap_bytes = data.big_endian && data.encoding != Encoding::kText;
-  return read_data(data, count * sample_bytes(coding.type));
-}
-
-void decode_channels(const Buffer<char>& samples, const SampleCoding& coding, StoredImage& image) {
-  const int64_t voxels = voxel_count(image.layout.shape);
-  const int64_t channel_bytes = (coding.step > 1 ? 1 : voxels) * sample_bytes(coding.type);
-  for (int64_t channel = 0; channel < image.channels; ++channel) {
-    decode_samples(&samples[channel * channel_bytes], coding,
-                   std::span(&image.voxels[channel * voxels], voxels));
-  }
-}
-
 /// The name under which ITK writes what is to become `file`. Its ending decides whether the data
 /// goes into a second file.
 std::filesystem::path name_for_writing(const std::filesystem::path& file) {
   if (can_name_data_file(file)) return file;
-  if (file.extension() == ".mhd") return std::filesystem::path(file).replace_extension(".mha");
   if (file.extension() == ".nhdr") return std::filesystem::path(file).replace_extension(".nrrd");
   return file;
 }
@@ -165,10 +147,11 @@ std::filesystem::path name_for_writing(const std::filesystem::path& file) {
 }  // namespace
 
 StoredImage read_with_itk(const std::filesystem::path& file, Format format, Extent extent) try {
+  if (format == Format::kMetaImage) return read_meta_image(file, extent);
   if (format == Format::kBmp) {
     if (auto packed = read_packed_bitmap(file, extent)) return *std::move(packed);
   }
-  const bool has_data_section = format == Format::kMetaImage || format == Format::kGipl;
+  const bool has_data_section = format == Format::kGipl;
   const DataSection data = has_data_section ? find_data(file, format) : DataSection();
   const ItkSession session;
   const itk::ImageIOBase::Pointer io = make_io(format);
@@ -187,22 +170,16 @@ StoredImage read_with_itk(const std::filesystem::path& file, Format format, Exte
       .layout = layout_of(*io),
       .channels = bitmap != nullptr ? bitmap_channels(*bitmap) : volumes * components};
 
-  SampleCoding coding{.type = sample_type(io->GetComponentType()), .step = components};
+  const SampleCoding coding{.type = sample_type(io->GetComponentType()), .step = components};
   const int64_t size = sample_bytes(coding.type);
   if (bitmap != nullptr && image.channels == 4) image.opaque_alpha = 255;
-  image.has_orientation = bitmap == nullptr && format != Format::kGipl;
+  image.has_orientation = false;
   // The samples, and as much again if ITK holds them compressed.
   image.buffer_bytes_per_value = 2 * size;
-  if (data.encoding == Encoding::kText) image.buffer_bytes_per_value = sizeof(double);
   const int64_t count = image.value_count() / image.channels * volumes * components;
   if (bitmap != nullptr) require_whole_bitmap(file, *bitmap);
   if (has_data_section) require_room_for_data(data, count * size);
   if (!image.allocate(extent)) return image;
-  if (format == Format::kMetaImage) {
-    const Buffer<char> samples = read_meta_samples(data, count, coding);
-    decode_channels(samples, coding, image);
-    return image;
-  }
   if (format == Format::kGipl) verify_compressed_data(file, format, count * size);
   Buffer<char> samples(count * size);
   select_whole_image(*io);
@@ -210,20 +187,22 @@ StoredImage read_with_itk(const std::filesystem::path& file, Format format, Exte
   decode_channels(samples, coding, image);
   return image;
 } catch (const itk::ExceptionObject& error) {
-  // MetaImage's reason is whatever errno last held.
-  throw InputError(format == Format::kMetaImage ? "its header is damaged or cut short"
-                                                : "it cannot be read: " + describe(error));
+  throw InputError("it cannot be read: " + describe(error));
 } catch (const InputError&) {
   throw;
 } catch (const std::bad_alloc&) {
   throw;
-} catch (...) {  // MetaIO throws types of its own, and strings
+} catch (...) {
   throw InputError("it is damaged");
 }
 
 void write_with_itk(const std::filesystem::path& file, Format format, const ImageLayout& layout,
                     const StoredSamples& samples,
                     const std::map<std::string, std::string>& fields) try {
+  if (format == Format::kMetaImage) {
+    write_meta_image(file, layout, samples, fields);
+    return;
+  }
   const bool wide = samples.type == SampleType::kUint16;
   if (format == Format::kBmp && wide)
     throw OutputError("a BMP file cannot hold labels from 255 on");

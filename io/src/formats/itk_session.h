@@ -1,4 +1,4 @@
-// The way into ITK and the libraries that come with it: NrrdIO, MetaIO and GDCM.
+// The way into ITK and the libraries that come with it: NrrdIO and GDCM.
 #pragma once
 
 #include <mutex>
@@ -6,16 +6,13 @@
 namespace tileseg {
 
 /// While it lives, no other thread uses these libraries, which keep errors and settings in global
-/// variables, and what this thread writes to std::cerr and std::cout is dropped.
+/// variables.
 class ItkSession {
  public:
   ItkSession();
-  ItkSession(const ItkSession&) = delete;
-  ItkSession& operator=(const ItkSession&) = delete;
-  ~ItkSession();
 
  private:
-  std::unique_lock<std::mutex> lock_;
+  std::scoped_lock<std::mutex> lock_;
 };
 
 }  // namespace tileseg

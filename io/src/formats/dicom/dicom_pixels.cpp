@@ -3,8 +3,10 @@
 #include <gdcmPixmapReader.h>
 
 #include <cmath>
+#include <sstream>
 #include <utility>
 
+#include "formats/captured_messages.h"
 #include "formats/dicom/dicom_tags.h"
 #include "formats/itk_session.h"
 #include "tileseg/errors.h"
@@ -130,6 +132,21 @@ Samples read_samples(const DicomHeader& header) try {
   throw InputError(kUndecodable);
 }
 
+/// The JPEG decoder makes up the pixels that damage has taken, and only says so. Bytes that it did
+/// not need may be an encoder's padding, so they give a warning.
+std::string weigh_decoder_messages(const std::string& messages) {
+  std::string warning;
+  std::istringstream lines(messages);
+  for (std::string line; std::getline(lines, line);) {
+    if (line.find("extraneous bytes") != std::string::npos) {
+      warning = "its pixels may be damaged (" + line + "); look at the image";
+    } else if (line.starts_with("Corrupt JPEG data") || line.starts_with("Premature end")) {
+      throw InputError("its pixels are damaged (" + line + "); copy it again");
+    }
+  }
+  return warning;
+}
+
 /// In place, from a luminance and two colour differences, by JPEG's formula.
 void convert_to_rgb(const std::array<std::span<float>, 3>& planes, int bits) {
   const double middle = std::ldexp(1.0, bits - 1);
@@ -168,8 +185,11 @@ SampleCoding coding_of(const Samples& samples, const DicomFrame& frame, int64_t 
 
 }  // namespace
 
-void read_frames(const DicomHeader& header, const PlaneFinder& plane_of) {
-  const Samples samples = read_samples(header);
+std::string read_frames(const DicomHeader& header, const PlaneFinder& plane_of) {
+  Samples samples;
+  // GDCM has its decoders of JPEG and JPEG 2000 print to standard error.
+  std::string warning =
+      weigh_decoder_messages(capture_messages_of([&] { samples = read_samples(header); }));
   const int64_t size = sample_bytes(samples.type);
   const int64_t pixels = header.rows * header.columns;
   const int64_t frame_bytes = pixels * header.channels * size;
@@ -191,6 +211,7 @@ void read_frames(const DicomHeader& header, const PlaneFinder& plane_of) {
     if (header.channels == 3 && is_ybr)
       convert_to_rgb({plane_of(frame, 0), plane_of(frame, 1), plane_of(frame, 2)}, samples.bits);
   }
+  return warning;
 }
 
 }  // namespace tileseg

@@ -55,6 +55,31 @@ bool needs_mask(const Pipeline& pipeline) {
          std::ranges::any_of(pipeline.channels, uses_mask);
 }
 
+/// The most that resample() holds beside an output that is already allocated.
+int64_t bytes_on_the_way(const ResamplePlan& plan) {
+  Shape shape = plan.input_shape();
+  int64_t most = voxel_count(shape);
+  std::vector<int> passes = pass_order(plan);
+  if (!passes.empty()) passes.pop_back();
+  for (const int axis : passes) {
+    const int64_t before = voxel_count(shape);
+    shape[axis] = plan.axes[axis].output_size();
+    most = std::max(most, before + voxel_count(shape));
+  }
+  return most * int64_t{sizeof(float)};
+}
+
+/// Both plans' weights, and the copy in fp32 that a pass makes.
+int64_t table_bytes(const PreparedVolume& planned) {
+  size_t bytes = 0;
+  for (const ResamplePlan* plan : {&planned.input.to_model, &planned.back_to_scan}) {
+    for (const AxisWeights& axis : plan->axes)
+      bytes += axis.first.size() * sizeof(int64_t) +
+               axis.weights.size() * (sizeof(double) + sizeof(float));
+  }
+  return static_cast<int64_t>(bytes);
+}
+
 /// Copies the crop out of one volume on the scan's grid, along the model's axes.
 template <class T, class U>
 void cut_out(const T* volume, const PreparedVolume& prepared, U* target) {
@@ -97,7 +122,8 @@ int64_t input_bytes(const PreparedVolume& planned) {
                                ? image.channels * voxel_count(planned.crop.shape) * 4 +
                                      resampling_bytes(planned.input.to_model)
                                : 0;
-  return awaiting + voxel_count(image.shape) * (image.channels * 4 + (cascade ? 2 : 0));
+  return table_bytes(planned) + awaiting +
+         voxel_count(image.shape) * (image.channels * 4 + (cascade ? 2 : 0));
 }
 
 int64_t preparing_bytes(const PreparedVolume& planned) {
@@ -107,13 +133,13 @@ int64_t preparing_bytes(const PreparedVolume& planned) {
   const Shape& stored = planned.input.awaits_resampling ? planned.crop.shape : image.shape;
   const int64_t channel = voxel_count(stored) * 4;
   const int64_t mask = needs_mask(pipeline) ? voxel_count(planned.scan_shape) + crop : 0;
-  const int64_t last_channel =
-      stored == planned.crop.shape ? channel : resampling_bytes(planned.input.to_model);
-  const int64_t intensities = (image.channels - 1) * channel + last_channel;
-  if (pipeline.previous_stage_labels.empty()) return mask + intensities;
+  const int64_t intensities =
+      image.channels * channel +
+      (stored == planned.crop.shape ? 0 : bytes_on_the_way(planned.input.to_model));
+  if (pipeline.previous_stage_labels.empty()) return table_bytes(planned) + mask + intensities;
   const ResamplePlan labels =
       plan_resampling(pipeline.label_resampling, planned.source, {image.shape, image.spacing});
-  return mask + 2 * crop +
+  return table_bytes(planned) + mask + 2 * crop +
          std::max(intensities, image.channels * channel + label_resampling_bytes(labels));
 }
 

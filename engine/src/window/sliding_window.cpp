@@ -38,6 +38,14 @@ void place_tile(const TileGrid& grid, int64_t index, Tile& tile) {
                     " even with the sums on the host: " + cause);
 }
 
+/// What a finisher that works by rows takes: a row of logits for each thread, in whole huge pages.
+int64_t row_scratch_bytes(int64_t width, int64_t classes) {
+  constexpr int64_t kHugePage = int64_t{2} << 20U;
+  constexpr int64_t kPadding = 8192;
+  const int64_t row = (width + 2) * classes * kFloatBytes + kPadding;
+  return ceil_div(thread_count() * row, kHugePage) * kHugePage;
+}
+
 void check_targets(const PreparedVolume& scan, const Request& request) {
   const auto check = [](const std::string& name, int64_t found, int64_t expected) {
     if (found == 0 || found == expected) return;
@@ -115,8 +123,11 @@ Estimate SlidingWindow::estimate(const PreparedVolume& scan) const {
 
   const int64_t plane_bytes = scan.crop.shape[1] * scan.crop.shape[2] * class_bytes;
   const int64_t handed_off = voxel_count(scan.scan_shape) * int64_t{sizeof(int16_t)};
+  const int64_t by_rows =
+      handed_off +
+      row_scratch_bytes(std::max(grid.image[2], scan.crop.shape[2]), model_.output_channels());
   const int64_t labelling =
-      backend_.finishes_by_rows ? handed_off : LabelStream::bytes_needed(scan, {});
+      backend_.finishes_by_rows ? by_rows : LabelStream::bytes_needed(scan, {});
   int64_t bytes = labelling + std::max(sweeping, handed_off);
   const auto folds = static_cast<int64_t>(model_.fold_count());
   int64_t for_folds =

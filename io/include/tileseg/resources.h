@@ -9,8 +9,10 @@ namespace tileseg {
 #pragma GCC visibility push(default)
 
 struct Resources {
-  int cores = 1;             ///< Within its CPU affinity and its cgroups' quotas.
-  int64_t memory_bytes = 0;  ///< Within the machine's memory and its cgroups' limits.
+  int cores = 1;  ///< Within its CPU affinity and its cgroups' quotas.
+  /// What it can have resident within the machine's memory, its cgroups' limits, its Slurm job's
+  /// memory on this node, and `ulimit -v` and `-d`.
+  int64_t memory_bytes = 0;
 };
 
 /// Reads cgroups of version 1 and 2 from `root`/proc and `root`/sys/fs/cgroup.

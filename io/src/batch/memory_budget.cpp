@@ -26,7 +26,47 @@ int64_t working_bytes(const ModelSet& models) {
   return bytes;
 }
 
+/// What a block on the heap takes beside its content.
+constexpr int64_t kBlockBytes = 32;
+
+int64_t heap_bytes(const std::string& text) { return std::ssize(text) + kBlockBytes; }
+
+/// A path keeps its text, and each of its parts as a path again.
+int64_t heap_bytes(const std::filesystem::path& path) {
+  const int64_t parts = std::distance(path.begin(), path.end());
+  return 2 * heap_bytes(path.native()) + parts * (int64_t{sizeof(path)} + kBlockBytes);
+}
+
+/// What a batch keeps of each case to its end: the plan, the result, and a place in the report's
+/// order of review. The report's entries themselves are written one by one.
+int64_t record_bytes(const BatchInputs& inputs) {
+  // Room for an error or a few warnings, beside the file's name that each starts with.
+  constexpr int64_t kMessageBytes = 600;
+  int64_t bytes = 0;
+  for (const Case& files : inputs.cases) {
+    bytes += int64_t{sizeof(CasePlan) + sizeof(CaseResult)} + kMessageBytes +
+             4 * heap_bytes(files.name) + 2 * heap_bytes(files.problem) + heap_bytes(files.output);
+    for (const std::filesystem::path& input : files.inputs)
+      bytes += int64_t{sizeof(input)} + heap_bytes(input) + heap_bytes(input.native());
+  }
+  return bytes;
+}
+
+/// Any thread that carries cases may come to predict, and then gets a team of its own.
+int64_t most_threads(const ModelSet& models, const BatchOptions& options, int64_t cases) {
+  const int64_t carriers = std::min(cases, static_cast<int64_t>(models.replica_count()) *
+                                               (int64_t{1} + options.readers + options.writers));
+  return carriers * (thread_count() + 2);  // one takes digests, and one decodes DICOM
+}
+
 }  // namespace
+
+void release_working_memory(ModelSet& models) {
+  for (size_t replica = 0; replica < models.replica_count(); ++replica) {
+    for (size_t stage = 0; stage < models.stages().size(); ++stage)
+      models.predictor(replica, stage).release_working_memory();
+  }
+}
 
 MemoryBudget::MemoryBudget(const BatchInputs& inputs, const ModelSet& models,
                            const OutputPlan& outputs, const BatchOptions& options)
@@ -37,10 +77,18 @@ MemoryBudget::MemoryBudget(const BatchInputs& inputs, const ModelSet& models,
       turns_scans_(std::ranges::any_of(
           inputs.scans,
           [](const ScanPlan& scan) { return !scan.reorient.empty() && !scan.turned_to.empty(); })),
-      resident_(resident_bytes() + kUnaccountedBytes),
-      working_(resident_ + working_bytes(models)) {
-  plan_.memory_limit =
-      options.memory_limit > 0 ? options.memory_limit : available_resources().memory_bytes;
+      fixed_(resident_bytes() + kUnaccountedBytes + working_bytes(models)),
+      working_(fixed_ + record_bytes(inputs)),
+      resident_(working_ - working_bytes(models)) {
+  plan_.memory_limit = options.memory_limit;
+  if (plan_.memory_limit == 0) {
+    plan_.memory_limit = std::min(
+        available_resources().memory_bytes,
+        resident_bytes_within_ulimits(most_threads(models, options, std::ssize(inputs.cases))));
+  }
+  plan_.peak_bytes = working_;
+  plan_.cases.reserve(inputs.cases.size());
+  needed_to_start_.reserve(inputs.cases.size());
   plan_.passed_over = inputs.passed_over;
   int64_t running = 0;
   Needs largest;
@@ -149,7 +197,7 @@ int64_t MemoryBudget::writing_bytes(int64_t voxels) const {
                 outputs_.npz ? 5 : 0,          // one class's probabilities
                 outputs_.members > 1 ? 9 : 0,  // those, and the highest so far
                 outputs_.entropy || !outputs_.probability_maps.empty() ? 12 : 0,  // three copies
-                outputs_.postprocessing ? 12 : 0});  // a run of labels at every other voxel
+                outputs_.postprocessing ? 12 : 0});  // a new label at every voxel
   // Saved probabilities are turned back through one more copy.
   const int64_t turning = outputs_.npz && turns_scans_ ? kFloatBytes : 0;
   return held_bytes(voxels) + voxels * (kLabelBytes + largest_step + turning);
@@ -166,7 +214,8 @@ void MemoryBudget::require_within_limit(int64_t tested, int64_t needed) const {
   if (tested <= plan_.memory_limit) return;
   throw InputError("the case needs " + gigabytes(needed) + " of memory, but the limit is " +
                    gigabytes(plan_.memory_limit) +
-                   " (--memory_limit, or else the cgroup's or the machine's)");
+                   " (--memory_limit, or else the lowest of the machine's, the cgroup's, the Slurm "
+                   "job's and ulimit's)");
 }
 
 void MemoryBudget::require_room_to_start(size_t index) const {

@@ -5,6 +5,9 @@
 
 namespace tileseg {
 
+/// A budget counts the models' working memory as still to come, so an earlier batch's must go.
+void release_working_memory(ModelSet& models);
+
 /// Counts from what the process holds when the budget is made, which includes the models.
 class MemoryBudget {
  public:
@@ -12,6 +15,8 @@ class MemoryBudget {
                const BatchOptions& options);
 
   const BatchPlan& plan() const { return plan_; }
+  /// The part of the plan's peak that does not depend on the cases' number, sizes or outputs.
+  int64_t fixed_bytes() const { return fixed_; }
   /// On the CPU, preparing waits its turn: it would only take cores from the network.
   bool prepares_ahead() const;
   /// Whether a step with this many workers for each replica takes any number of cases at once.
@@ -48,8 +53,9 @@ class MemoryBudget {
   const BatchOptions& options_;
   int64_t channels_;
   bool turns_scans_;
-  int64_t resident_;  ///< Before the first tile.
-  int64_t working_;   ///< From then on.
+  int64_t fixed_;
+  int64_t working_;   ///< From the first tile on.
+  int64_t resident_;  ///< Before it.
   BatchPlan plan_;
   std::vector<int64_t> needed_to_start_;
 };

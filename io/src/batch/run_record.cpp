@@ -1,7 +1,9 @@
 #include "batch/run_record.h"
 
 #include <ctime>
+#include <fstream>
 #include <nlohmann/json.hpp>
+#include <sstream>
 
 #include "files/json_file.h"
 #include "paths.h"
@@ -136,6 +138,20 @@ fs::path report_file(const BatchOptions& options) {
   return file;
 }
 
+/// Writes `report` with the cases as its last key. As JSON values, all of them together would take
+/// many times the memory of the results.
+void write_report(std::ostream& stream, const Json& report,
+                  const std::vector<CaseResult>& results) {
+  const std::string start = text_of(report, 2, /*ascii=*/false);
+  stream << std::string_view(start).substr(0, start.rfind('\n')) << ",\n  \"cases\": [";
+  for (const CaseResult& result : results) {
+    if (&result != results.data()) stream << ',';
+    std::istringstream lines(text_of(case_json(result), 2, /*ascii=*/false));
+    for (std::string line; std::getline(lines, line);) stream << "\n    " << line;
+  }
+  stream << (results.empty() ? "" : "\n  ") << "]\n}\n";
+}
+
 }  // namespace
 
 std::string arguments_json(const BatchOptions& options) {
@@ -189,8 +205,7 @@ void RunRecord::write(const std::vector<CaseResult>& results, int64_t memory_lim
       {"warnings", models_.warnings()},
       {"passed_over", inputs_.passed_over},
       {"summary", Json::object()},
-      {"review_order", Json::array()},
-      {"cases", Json::array()}};
+      {"review_order", Json::array()}};
   for (size_t stage = 0; stage < hashes_.size(); ++stage)
     report["models"].push_back(
         model_json(models_.stages()[stage], hashes_[stage], inputs_.planner.orientation(stage)));
@@ -200,8 +215,14 @@ void RunRecord::write(const std::vector<CaseResult>& results, int64_t memory_lim
   }
   for (const CaseResult* result : review_order(results))
     report["review_order"].push_back(result->name);
-  for (const CaseResult& result : results) report["cases"].push_back(case_json(result));
-  write_text_file(file_, text_of(report, 2, /*ascii=*/false) + '\n');
+  StagedFiles staged(file_);
+  staged.write(file_, [&](const fs::path& file) {
+    std::ofstream stream(file, std::ios::binary);
+    write_report(stream, report, results);
+    stream.close();
+    if (!stream) throw OutputError(std::generic_category().message(errno));
+  });
+  staged.commit();
 }
 
 }  // namespace tileseg

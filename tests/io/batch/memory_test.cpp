@@ -1,10 +1,15 @@
 // The machine's limits, and batches within them.
+#include <omp.h>
+#include <sched.h>
+
+#include "batch/process_memory.h"
 #include "formats/formats.h"
 #include "support/checks.h"
 #include "support/files.h"
 #include "tileseg/batch.h"
 #include "tileseg/dataset.h"
 #include "tileseg/resources.h"
+#include "unbound_thread.h"
 
 namespace tileseg {
 namespace {
@@ -23,6 +28,8 @@ TEST(Resources, FollowTheTightestGroupOfEitherCgroupVersion) {
   write_file(root / "sys/fs/cgroup/job/cpu.max", "50000 100000\n");
   EXPECT_EQ(available_resources(root.path()).cores, 1);
   EXPECT_EQ(available_resources(root.path()).memory_bytes, 5'000'000);
+  write_file(root / "sys/fs/cgroup/job/step/memory.high", "4000000\n");
+  EXPECT_EQ(available_resources(root.path()).memory_bytes, 4'000'000);
 
   write_file(root / "proc/self/cgroup", "5:memory:/docker/abc\n3:cpuacct,cpu:/docker/abc\n");
   write_file(root / "sys/fs/cgroup/memory/memory.limit_in_bytes", "7000000\n");
@@ -32,6 +39,64 @@ TEST(Resources, FollowTheTightestGroupOfEitherCgroupVersion) {
   EXPECT_EQ(available_resources(root.path()).memory_bytes, 7'000'000);
   write_file(root / "sys/fs/cgroup/cpu/cpu.cfs_quota_us", "100000\n");
   EXPECT_EQ(available_resources(root.path()).cores, 1);
+}
+
+/// Sets a variable until the end of the scope.
+class Variable {
+ public:
+  Variable(const char* name, const char* value) : name_(name) {
+    if (const char* before = std::getenv(name)) before_ = before;
+    setenv(name, value, 1);
+  }
+  Variable(const Variable&) = delete;
+  Variable& operator=(const Variable&) = delete;
+  ~Variable() {
+    unsetenv(name_);
+    if (before_) setenv(name_, before_->c_str(), 1);
+  }
+
+ private:
+  const char* name_;
+  std::optional<std::string> before_;
+};
+
+TEST(Resources, FollowTheSlurmJobsMemory) {
+  const int64_t machine = available_resources().memory_bytes;
+  const Variable cpus("SLURM_CPUS_ON_NODE", "3");
+  const Variable gpus("SLURM_GPUS_ON_NODE", "2");
+  const auto with = [](const char* name, const char* value) {
+    const Variable memory(name, value);
+    return available_resources().memory_bytes;
+  };
+  EXPECT_EQ(with("SLURM_MEM_PER_NODE", "50"), 52'428'800);
+  EXPECT_EQ(with("SLURM_MEM_PER_CPU", "10"), 31'457'280);
+  EXPECT_EQ(with("SLURM_MEM_PER_GPU", "10"), 20'971'520);
+  for (const char* no_limit : {"0", "", "4G", "-1", "99999999999999"})
+    EXPECT_EQ(with("SLURM_MEM_PER_NODE", no_limit), machine) << no_limit;
+}
+
+int cores_of_this_thread() {
+  cpu_set_t allowed{};
+  sched_getaffinity(0, sizeof(allowed), &allowed);
+  return CPU_COUNT(&allowed);
+}
+
+/// Binds this thread as libgomp does. The exit status tells which check failed.
+[[noreturn]] void count_cores_from_a_bound_thread() {
+  const int all = omp_get_num_procs();
+  omp_get_num_places();  // LLVM's library binds the thread here
+  cpu_set_t one{};
+  CPU_SET(sched_getcpu(), &one);
+  sched_setaffinity(0, sizeof(one), &one);
+  if (available_resources("/no cgroups").cores != all) std::_Exit(1);
+  if (const UnboundThread unbound; cores_of_this_thread() != all) std::_Exit(2);
+  std::_Exit(cores_of_this_thread() == 1 ? 0 : 3);
+}
+
+TEST(Resources, KeepTheirCoresWhenOpenMpBindsTheCallingThread) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");  // OpenMP reads its variables at the start
+  const Variable bind("OMP_PROC_BIND", "true");
+  EXPECT_EXIT(count_cores_from_a_bound_thread(), testing::ExitedWithCode(0), "");
 }
 
 class LimitedBatch : public testing::Test {
@@ -83,6 +148,40 @@ TEST_F(LimitedBatch, CountsWhatCasesHoldWhileTheyWaitToBeWritten) {
   const BatchPlan plan = plan_batch(models_, options_);
   ASSERT_EQ(plan.cases_at_once, 3);
   EXPECT_GT(plan.peak_bytes - plan.cases[2].peak_bytes, voxel_count(shape) * 2 * 50 * 4);
+}
+
+TEST_F(LimitedBatch, RefusesWhatCannotBeMappedWithinAUlimit) {
+  const Shape shape{2, 800, 800};
+  add_scan("full", shape, voxel_count(shape));
+  constexpr int64_t kRoom = 1'000'000'000;
+  for (const auto& [resource, mapped] :
+       {std::pair{RLIMIT_AS, "VmSize:"}, std::pair{RLIMIT_DATA, "VmData:"}}) {
+    rlimit usual{};
+    ASSERT_EQ(getrlimit(resource, &usual), 0);
+    const rlimit tight{static_cast<rlim_t>(process_status(mapped) * 1024 + kRoom), usual.rlim_max};
+    ASSERT_EQ(setrlimit(resource, &tight), 0);
+    const int64_t room = available_resources().memory_bytes - resident_bytes();
+    const BatchPlan plan = plan_batch(models_, options_);
+    setrlimit(resource, &usual);
+    EXPECT_NEAR(room, kRoom, 5'000'000);
+    EXPECT_LT(plan.memory_limit, plan.cases[0].peak_bytes);
+  }
+}
+
+TEST_F(LimitedBatch, ASecondBatchFitsWhereTheFirstDid) {
+  if (available_instruction_sets().empty()) GTEST_SKIP() << "ATen keeps no working memory";
+  ModelFolder folder = load_model_folder(fixture("nearest") / "model");
+  Network network = folder.model.network();
+  network.patch = {128, 128, 128};
+  folder.model = Model(folder.model.pipeline(), network, folder.model.folds());
+  ModelSet models(folder, {.mirror = false});
+  const int64_t working = models.predictor(0, 0).working_bytes();
+  ASSERT_GT(working, 200'000'000);
+  add_scan("a", {8, 8, 8}, 512);
+  // What the first batch pages in, such as the libraries' code, stays resident.
+  options_.memory_limit = plan_batch(models, options_).peak_bytes + working / 2;
+  EXPECT_EQ(predict_batch(models, options_).at(0).error, "");
+  EXPECT_EQ(predict_batch(models, options_).at(0).error, "");
 }
 
 }  // namespace

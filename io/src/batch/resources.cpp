@@ -31,7 +31,7 @@ double number_in(const fs::path& file, int position = 0) {
 /// The whole number in an environment variable; 0 if it holds anything else.
 double number_in_environment(const char* name) {
   const char* value = std::getenv(name);
-  const std::string_view text = value == nullptr ? "" : value;
+  const std::string text = value == nullptr ? "" : value;
   uint64_t number = 0;
   const char* end = text.data() + text.size();
   return std::from_chars(text.data(), end, number).ptr == end ? static_cast<double>(number) : 0;

@@ -126,7 +126,7 @@ class Pieces {
       if (step == 0) continue;
       // A run that ends where the other begins touches it at a corner.
       while (end_of(other_row, first) < begins_[run]) ++first;
-      const int64_t end = end_of(row, run);
+      const auto end = static_cast<uint32_t>(end_of(row, run));
       for (int64_t other = first; other < first_run_[other_row + 1] && begins_[other] <= end;
            ++other) {
         if (step_of(other_row, other) == step) join(run, other);

@@ -138,7 +138,8 @@ TEST(BorrowedNetwork, CannotCallItsOwnPredictor) {
       [&] { predictor.release_working_memory(); }};
   for (const auto& call : calls) {
     call_back = call;
-    EXPECT_THAT(message_of<OptionError>(calls[0]), HasSubstr("its own callback or network"));
+    EXPECT_THAT(message_of<OptionError>([&] { predict_logits(predictor, scan); }),
+                HasSubstr("its own callback or network"));
     call_back = nullptr;
     EXPECT_THROW(
         predict_logits(predictor, scan, {.on_progress = [&](int64_t, int64_t) { call(); }}),

@@ -1,30 +1,12 @@
-#include <gdcmImageChangeTransferSyntax.h>
-#include <gdcmImageReader.h>
-#include <gdcmImageWriter.h>
-
 #include "cases.h"
 #include "io/made_dicom.h"
+#include "io/transcoded_dicom.h"
 #include "support/library_leaks.h"
 
 namespace tileseg {
 namespace {
 
 using testing::AllOf;
-
-void transcode(const fs::path& file, gdcm::TransferSyntax::TSType syntax) {
-  gdcm::ImageReader reader;
-  reader.SetFileName(file.c_str());
-  ASSERT_TRUE(reader.Read());
-  gdcm::ImageChangeTransferSyntax change;
-  change.SetTransferSyntax(syntax);
-  change.SetInput(reader.GetImage());
-  ASSERT_TRUE(change.Change());
-  gdcm::ImageWriter writer;
-  writer.SetFileName(file.c_str());
-  writer.SetFile(reader.GetFile());
-  writer.SetImage(change.GetOutput());
-  ASSERT_TRUE(writer.Write());
-}
 
 class Dicom : public testing::Test {
  protected:
@@ -222,6 +204,10 @@ TEST_F(Dicom, GreysHaveTheirRealValuesWithWhiteHighest) {
                    {0x0028'0102, short_value(11)},
                    {0x0028'0004, {"CS", "MONOCHROME1"}}};
   EXPECT_THAT(first_two(twelve_bits), ElementsAre(2 * 4065 - 1024, 2 * 4064 - 1024));
+  for (const char* calibrated : {"CT", "PT"}) {
+    twelve_bits[0x0008'0060] = {"CS", calibrated};
+    EXPECT_THAT(first_two(twelve_bits), ElementsAre(2 * 30 - 1024, 2 * 31 - 1024));
+  }
   twelve_bits.erase(0x0028'0004);
   twelve_bits[0x0028'0103] = short_value(1);
   twelve_bits[0x7FE0'0010] = {"OW", bytes_of(std::vector<uint16_t>(kPixels, 0x0FFF))};

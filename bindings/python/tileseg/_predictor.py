@@ -3,11 +3,9 @@
 import enum
 import json
 import os
-import threading
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeVar, cast, get_args
@@ -17,6 +15,7 @@ from numpy.typing import NDArray
 
 from tileseg import _native
 from tileseg._arrays import as_floats, as_labels, as_spacing, like
+from tileseg._turns import Turns, held_turns, working_for
 
 if TYPE_CHECKING:
     import torch
@@ -46,30 +45,6 @@ def _choice(kind: type[_Choice], name: str) -> _Choice:
 
 def device_name(device: "str | torch.device") -> str:
     return "cpu" if str(device).startswith("cpu:") else str(device)
-
-
-class Turns:
-    """Lets calls from several threads take turns, and refuses one from within another."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._thread = threading.local()
-
-    @contextmanager
-    def inside(self) -> Iterator[None]:
-        """Marks this thread as working for the call whose turn it is."""
-        self._thread.inside = True
-        try:
-            yield
-        finally:
-            self._thread.inside = False
-
-    @contextmanager
-    def take(self) -> Iterator[None]:
-        if getattr(self._thread, "inside", False):
-            raise _native.OptionError("a predictor cannot be called from its own callback")
-        with self._lock, self.inside():
-            yield
 
 
 class Model:
@@ -267,12 +242,13 @@ class Predictor:
         self, options: _native.BatchOptions, on_progress: Callable[[str, int, int], object] | None
     ) -> list[CaseResult]:
         raised: list[BaseException] = []
+        turns = held_turns() | {self._turns}
 
         def report_progress(name: str, done: int, tiles: int) -> None:
             if on_progress is None or raised:
                 return
             try:
-                with self._turns.inside():
+                with working_for(turns):
                     on_progress(name, done, tiles)
             except BaseException as error:
                 raised.append(error)

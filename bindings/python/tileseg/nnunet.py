@@ -18,7 +18,8 @@ from tileseg import _export, _native
 from tileseg._arrays import as_floats, as_spacing, like
 from tileseg._export import Properties, Result
 from tileseg._nnunet_model import FolderModel, LiveModel, Settings
-from tileseg._predictor import AnyPath, Predictor, Turns, device_name, warn_of
+from tileseg._predictor import AnyPath, Predictor, device_name, warn_of
+from tileseg._turns import Turns
 
 Image = NDArray[Any]
 Sources = AnyPath | Sequence[Sequence[AnyPath]]

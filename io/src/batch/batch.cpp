@@ -8,6 +8,7 @@
 #include "batch/case_run.h"
 #include "batch/output_folder.h"
 #include "batch/run_record.h"
+#include "unbound_thread.h"
 
 namespace tileseg {
 namespace {
@@ -132,6 +133,7 @@ std::vector<const CaseResult*> review_order(const std::vector<CaseResult>& resul
 }
 
 BatchPlan plan_batch(const ModelSet& models, const BatchOptions& options) {
+  const UnboundThread on_all_cores;
   const Setup setup(models, options);
   BatchPlan plan = MemoryBudget(setup.inputs, models, setup.outputs, options).plan();
   plan.notices = setup.inputs.notices;
@@ -140,10 +142,12 @@ BatchPlan plan_batch(const ModelSet& models, const BatchOptions& options) {
 
 std::vector<CaseResult> predict_batch(ModelSet& models, const BatchOptions& options,
                                       const BatchCallbacks& callbacks) {
+  const UnboundThread on_all_cores;
   const Setup setup(models, options);
   std::optional<RunRecord> record;
   if (!options.report.empty()) record.emplace(models, options, setup.inputs);
   set_up_output_folder(models.first_member(), options, setup.inputs, setup.outputs.extras);
+  release_working_memory(models);
   const MemoryBudget budget(setup.inputs, models, setup.outputs, options);
   if (record) record->begin(budget.plan().memory_limit);
   if (callbacks.on_notice) std::ranges::for_each(setup.inputs.notices, callbacks.on_notice);

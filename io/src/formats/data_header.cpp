@@ -6,6 +6,7 @@
 #include <fstream>
 #include <map>
 
+#include "formats/meta_image.h"
 #include "input_text.h"
 #include "paths.h"
 #include "tileseg/errors.h"
@@ -55,31 +56,6 @@ Fields read_nrrd_fields(std::istream& stream) {
     }
     fields[name] = trimmed(value);
     if (name == "datafile" && is_list(fields[name])) break;
-  }
-  return fields;
-}
-
-/// MetaIO keeps some texts, and a number for each dimension, in arrays of a fixed size.
-void require_to_fit_meta_io(const std::string& name, const std::string& value) {
-  if (name == "NDims") {
-    if (value.find_first_not_of("-0123456789") != std::string::npos)
-      throw InputError("its NDims must be a whole number of dimensions");
-    require_image_axes(number_in(value));
-  }
-  for (const char* text : {"AcquisitionDate", "Comment", "Name", "ObjectSubType", "ObjectType"}) {
-    if (name == text) require_short("the " + name, value.size(), kLongestName - 1);
-  }
-}
-
-/// Leaves `stream` where data or a list of files starts.
-Fields read_meta_fields(std::istream& stream) {
-  Fields fields;
-  for (std::string line; !fields.contains("ElementDataFile") && std::getline(stream, line);) {
-    const size_t separator = std::min(line.find_first_of("=:"), line.size());
-    const std::string name = trimmed(line.substr(0, separator));
-    const size_t start = std::min(line.find_first_not_of("=: \t", separator), line.size());
-    fields[name] = trimmed(line.substr(start));
-    require_to_fit_meta_io(name, fields[name]);
   }
   return fields;
 }
@@ -211,6 +187,7 @@ DataSection find_nrrd_data(const fs::path& header) {
 /// How many files there must be if each holds `axes_in_file` axes; by default, all but one.
 int64_t meta_file_count(Fields& fields, int64_t axes_in_file) {
   const int64_t axes = number_in(fields["NDims"]);
+  require_image_axes(axes);
   if (axes_in_file <= 0 || axes_in_file > axes) axes_in_file = axes - 1;
   std::istringstream sizes(fields["DimSize"]);
   int64_t count = 1;

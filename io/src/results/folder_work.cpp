@@ -10,6 +10,7 @@
 #include "formats/formats.h"
 #include "paths.h"
 #include "tileseg/resources.h"
+#include "unbound_thread.h"
 
 namespace tileseg {
 namespace {
@@ -62,6 +63,7 @@ std::vector<CaseResult> run_cases(std::vector<CaseResult> cases, int workers,
                                   const BatchCallbacks& callbacks,
                                   const std::function<void(size_t, CaseResult&)>& work) {
   constexpr int kUsualWorkers = 8;
+  const UnboundThread on_all_cores;
   if (workers <= 0) workers = std::min(available_resources().cores, kUsualWorkers);
   if (callbacks.on_start) callbacks.on_start(std::ssize(cases));
   for (CaseResult& each : cases) each.status = CaseResult::Status::kStopped;

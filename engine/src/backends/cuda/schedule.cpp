@@ -267,7 +267,7 @@ Schedule make_schedule(const Network& network, int samples, int64_t element_byte
 Schedule make_batched_schedule(const Network& network, int64_t mirrors, int64_t free_bytes,
                                int64_t element_bytes) {
   constexpr int64_t kVoxelsThatFillAGpu = int64_t{128} * 128 * 128;
-  const Schedule single = make_schedule(network, 1, element_bytes);
+  Schedule single = make_schedule(network, 1, element_bytes);
   const int64_t voxels = voxel_count(network.patch);
   const int64_t sums_bytes =
       network.layers.back().output_channels * voxels * int64_t{sizeof(float)};

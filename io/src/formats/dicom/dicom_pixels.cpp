@@ -121,6 +121,8 @@ Samples read_samples(const DicomHeader& header) try {
   }
   if (!has_pixmap) throw InputError(kUndecodable);
   Samples samples = unpacked(reader.GetPixmap(), header);
+  if (header.is_calibrated() && samples.colours == Colours::MONOCHROME1)
+    samples.colours = Colours::MONOCHROME2;
   if (header.channels == 1 && short_of(data, Tag::kSigned) == 1) extend_sign(samples);
   add_modality_table(data, samples);
   return samples;

@@ -224,9 +224,11 @@ void read_values(const std::vector<DicomHeader>& headers, const std::vector<Slic
   }
   for (size_t file = 0; file < headers.size(); ++file) {
     try {
-      read_frames(headers[file], [&](int64_t frame, int64_t channel) {
+      const std::string warning = read_frames(headers[file], [&](int64_t frame, int64_t channel) {
         return std::span(&image.voxels[(channel * depth + planes[file][frame]) * pixels], pixels);
       });
+      if (!warning.empty())
+        image.warnings.push_back(file_prefix(headers[file].file, input) + warning);
     } catch (const InputError& error) {
       throw InputError(file_prefix(headers[file].file, input) + error.what());
     }

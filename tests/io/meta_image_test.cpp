@@ -46,6 +46,8 @@ TEST(MetaImage, HeadersMeanWhatTheyMeanToItk) {
       volume + "Offset = 1 2 3\nPosition = 7 8 9\nAnatomicalOrientation = LPS\n",
       volume + "TransformMatrix" + turned + "Rotation" + straight + "Orientation" + straight,
       volume + "Rotation" + turned + "Orientation" + straight,
+      volume + "ImagePosition = 5 6 7\nOffset = 1 2 3\n",
+      volume + "TransformMatrix = 0 1 0\n0 0 -1\n1 0 0\n",
       "NDims: 2\r\nDimSize:\t4 3\r\nElementNumberOfChannels = 2\r\nTransformMatrix = 0 1 -1 0\r\n",
       "NDims = 4\nDimSize = 2 3 2 2\nTransformMatrix = 0 1 0 0 1 0 0 0 0 0 -1 0 0 0 0 1\n"};
   for (const std::string& header : headers) {
@@ -85,6 +87,8 @@ TEST(MetaImage, AFaultyFieldIsNamed) {
     EXPECT_THAT(refusal_of(folder / "a.mha"),
                 HasSubstr(field.substr(0, field.find(' ')) + " must be"));
   }
+  write_file(folder / "a.mha", sound + "ElementSpacing 1 2\nElementDataFile = LOCAL\ndata");
+  EXPECT_THAT(refusal_of(folder / "a.mha"), HasSubstr("Name = value, after ElementType"));
 }
 
 }  // namespace

@@ -2,7 +2,8 @@
 //
 // Results are ordinary, mutable tensors on the CPU that alias nothing, even when the caller is
 // inside InferenceMode. Each is copied exactly once as it leaves the run: by its transfer from a
-// device, or else by a clone. With sums on the host, a result thus takes twice its size at the peak.
+// device, or else by a clone. With sums on the host, a result thus takes twice its size at the
+// peak.
 #pragma once
 
 #include <ATen/core/Tensor.h>

@@ -80,6 +80,7 @@ std::vector<CaseResult> run_pipeline(const BatchContext& batch) {
     const bool several = batch.budget.runs_side_by_side(workers_per_replica);
     return tbb::make_filter<Run, Run>(
         several ? filter_mode::parallel : filter_mode::serial_in_order, [work](Run run) {
+          const UnboundThread on_all_cores;  // OpenMP binds each thread that has predicted.
           std::invoke(work, run);
           return run;
         });

@@ -81,10 +81,14 @@ MemoryBudget::MemoryBudget(const BatchInputs& inputs, const ModelSet& models,
       working_(fixed_ + record_bytes(inputs)),
       resident_(working_ - working_bytes(models)) {
   plan_.memory_limit = options.memory_limit;
+  int64_t overlap_limit = plan_.memory_limit;
   if (plan_.memory_limit == 0) {
-    plan_.memory_limit = std::min(
-        available_resources().memory_bytes,
-        resident_bytes_within_ulimits(most_threads(models, options, std::ssize(inputs.cases))));
+    // A case is refused only if it cannot fit alone, but cases overlap only where that is safe.
+    plan_.memory_limit = std::min(available_resources().memory_bytes,
+                                  resident_bytes_within_ulimits(most_threads(models, options, 1)));
+    overlap_limit = std::min(plan_.memory_limit,
+                             resident_bytes_within_ulimits(
+                                 most_threads(models, options, std::ssize(inputs.cases)), true));
   }
   plan_.peak_bytes = working_;
   plan_.cases.reserve(inputs.cases.size());
@@ -116,7 +120,7 @@ MemoryBudget::MemoryBudget(const BatchInputs& inputs, const ModelSet& models,
       plan.error = error.what();
     }
   }
-  plan_overlap(largest, running);
+  plan_overlap(largest, running, overlap_limit);
 }
 
 bool MemoryBudget::prepares_ahead() const {
@@ -127,7 +131,7 @@ bool MemoryBudget::runs_side_by_side(int workers) const {
   return workers > 1 || models_.replica_count() > 1;
 }
 
-void MemoryBudget::plan_overlap(const Needs& largest, int64_t running) {
+void MemoryBudget::plan_overlap(const Needs& largest, int64_t running, int64_t limit) {
   const auto replicas = static_cast<int64_t>(models_.replica_count());
   // Every other case in flight waits, unless it is being read, written or predicted.
   const auto peak_with = [&, alone = plan_.peak_bytes](int64_t others) {
@@ -141,7 +145,7 @@ void MemoryBudget::plan_overlap(const Needs& largest, int64_t running) {
   };
   const int64_t most = replicas * (int64_t{1} + options_.readers + options_.writers);
   int64_t others = std::clamp<int64_t>(running, 1, most) - 1;
-  while (others > 0 && peak_with(others) > plan_.memory_limit) --others;
+  while (others > 0 && peak_with(others) > limit) --others;
   plan_.cases_at_once = 1 + others;
   plan_.peak_bytes = peak_with(others);
 }

@@ -41,7 +41,7 @@ class MemoryBudget {
   };
 
   Needs plan_case(const Case& files, const ScanHeader& header, CasePlan& plan) const;
-  void plan_overlap(const Needs& largest, int64_t running);
+  void plan_overlap(const Needs& largest, int64_t running, int64_t limit);
   /// What a case holds from the first stage's tiles on, whatever else it does.
   int64_t held_bytes(int64_t voxels) const;
   int64_t predicting_bytes(const Estimate& estimate, int64_t voxels) const;

@@ -31,8 +31,10 @@ inline int64_t process_status(const std::string& name) {
 }
 
 /// The most that can be resident within `ulimit -v` and `ulimit -d`, once the process has grown to
-/// `threads`. Those count what is mapped, even if it is never used.
-inline int64_t resident_bytes_within_ulimits(int64_t threads = 0) {
+/// `threads`. Those count what is mapped, even if it is never used. glibc also reserves address
+/// space for each thread's heap, but does without if there is none; `with_heaps` leaves room for
+/// it.
+inline int64_t resident_bytes_within_ulimits(int64_t threads = 0, bool with_heaps = false) {
   size_t stack = 0;
   if (pthread_attr_t usual; pthread_attr_init(&usual) == 0) {
     pthread_attr_getstacksize(&usual, &stack);
@@ -48,8 +50,7 @@ inline int64_t resident_bytes_within_ulimits(int64_t threads = 0) {
                          process_status(mapped_kibibytes) * 1024 - for_threads;
     most = std::min(most, resident_bytes() + std::max<int64_t>(0, room));
   };
-  // glibc reserves this much address space for each thread that allocates.
-  apply(RLIMIT_AS, "VmSize:", int64_t{64} << 20U);
+  apply(RLIMIT_AS, "VmSize:", with_heaps ? int64_t{64} << 20U : 0);
   apply(RLIMIT_DATA, "VmData:", 0);
   return most;
 }

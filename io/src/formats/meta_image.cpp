@@ -90,7 +90,8 @@ SampleType element_type(const MetaFields& fields) {
 ImageLayout layout_of(const MetaFields& fields, const std::vector<int64_t>& sizes) {
   const size_t all_axes = sizes.size();
   const auto spacing = numbers_of(fields, {"ElementSpacing", "ElementSize"}, all_axes);
-  const auto origin = numbers_of(fields, {"Origin", "Offset", "Position"}, all_axes);
+  const auto origin =
+      numbers_of(fields, {"ImagePosition", "Origin", "Offset", "Position"}, all_axes);
   const auto matrix =
       numbers_of(fields, {"TransformMatrix", "Rotation", "Orientation"}, all_axes * all_axes);
   const size_t axes = std::min<size_t>(all_axes, 3);
@@ -168,10 +169,20 @@ void write_bytes(const fs::path& file, std::initializer_list<std::string_view> p
 
 MetaFields read_meta_fields(std::istream& stream) {
   MetaFields fields;
+  std::string name;
   for (std::string line; !fields.contains("ElementDataFile") && std::getline(stream, line);) {
-    const size_t separator = std::min(line.find_first_of("=:"), line.size());
-    const size_t start = std::min(line.find_first_not_of("=: \t", separator), line.size());
-    fields[trimmed(line.substr(0, separator))] = trimmed(line.substr(start));
+    line = trimmed(line);
+    if (line.empty() || line.starts_with('#')) continue;
+    if (const size_t separator = line.find_first_of("=:"); separator != std::string::npos) {
+      const size_t start = std::min(line.find_first_not_of("=: \t", separator), line.size());
+      name = trimmed(line.substr(0, separator));
+      fields[name] = line.substr(start);
+    } else if (!name.empty() && line.find_first_not_of("0123456789+-.eE \t") == std::string::npos) {
+      fields[name] += " " + line;  // A list of numbers may go on over several lines.
+    } else {
+      throw InputError("its header has a line that is not of the form Name = value" +
+                       (name.empty() ? "" : ", after " + name));
+    }
   }
   return fields;
 }

@@ -168,6 +168,23 @@ TEST_F(LimitedBatch, RefusesWhatCannotBeMappedWithinAUlimit) {
   }
 }
 
+TEST_F(LimitedBatch, UnderATightAddressSpaceCasesThatFitAloneTakeTurns) {
+  for (const char* name : {"a", "b", "c"}) add_scan(name, {8, 8, 8}, 512);
+  options_.readers = options_.writers = 50;
+  const int threads = thread_count();
+  set_thread_count(16);  // Their stacks fit, but not a heap for each.
+  rlimit usual{};
+  ASSERT_EQ(getrlimit(RLIMIT_AS, &usual), 0);
+  const rlimit tight{static_cast<rlim_t>(process_status("VmSize:") * 1024 + 700'000'000),
+                     usual.rlim_max};
+  ASSERT_EQ(setrlimit(RLIMIT_AS, &tight), 0);
+  const BatchPlan plan = plan_batch(models_, options_);
+  setrlimit(RLIMIT_AS, &usual);
+  set_thread_count(threads);
+  EXPECT_LE(plan.peak_bytes, plan.memory_limit);
+  EXPECT_EQ(plan.cases_at_once, 1);
+}
+
 TEST_F(LimitedBatch, ASecondBatchFitsWhereTheFirstDid) {
   if (available_instruction_sets().empty()) GTEST_SKIP() << "ATen keeps no working memory";
   ModelFolder folder = load_model_folder(fixture("nearest") / "model");

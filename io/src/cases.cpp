@@ -115,6 +115,34 @@ void list_outputs(Case& each, ImageReader reader, const BatchOptions& options) {
   }
 }
 
+/// Also finds each case's earlier labels. Throws OptionError if the options do not fit the cases.
+void name_outputs(std::vector<Case>& cases, const ModelFolder& model, const BatchOptions& options,
+                  const std::vector<ExtraOutput>& extras) {
+  if (options.cases.empty()) refuse_mistyped_ending(options);
+  const bool single_file = writes_single_file(options);
+  if (single_file && cases.size() > 1) {
+    throw OptionError(options.input.string() + " holds " + std::to_string(cases.size()) +
+                      " cases, so the output must be a folder, not " + options.output.string());
+  }
+  const fs::path& previous = options.previous_stage;
+  const bool previous_folder = is_folder(previous);
+  if (!previous.empty() && !previous_folder && (cases.size() > 1 || !is_present(previous))) {
+    throw OptionError(previous.string() +
+                      ": there is no such folder of results from the previous stage");
+  }
+  for (Case& each : cases) {
+    const std::string file_name = each.name + model.file_ending;
+    if (!each.has_own_output)
+      each.output = single_file ? options.output : options.output / file_name;
+    each.has_own_output = each.has_own_output || single_file;
+    each.previous_stage = previous_folder ? previous / file_name : previous;
+    for (const ExtraOutput& extra : extras)
+      each.extras[extra.kind] = each.extra_file(extra, options);
+    list_outputs(each, model.reader, options);
+  }
+  if (!options.cases.empty()) refuse_shared_outputs(cases);
+}
+
 void protect_inputs(const FoundInputs& found, const BatchOptions& options, OutputGuard& guard) {
   const auto protect = [&](const fs::path& input, const char* role) {
     if (input.empty()) return;
@@ -233,29 +261,7 @@ CaseList find_cases(const ModelFolder& model, const BatchOptions& options,
   dataset.file_ending = model.file_ending;
   FoundInputs found = find_inputs(dataset, options);
   std::vector<Case>& cases = found.cases;
-  if (options.cases.empty()) refuse_mistyped_ending(options);
-  const bool single_file = writes_single_file(options);
-  if (single_file && cases.size() > 1) {
-    throw OptionError(options.input.string() + " holds " + std::to_string(cases.size()) +
-                      " cases, so the output must be a folder, not " + options.output.string());
-  }
-  const fs::path& previous = options.previous_stage;
-  const bool previous_folder = is_folder(previous);
-  if (!previous.empty() && !previous_folder && (cases.size() > 1 || !is_present(previous))) {
-    throw OptionError(previous.string() +
-                      ": there is no such folder of results from the previous stage");
-  }
-  for (Case& each : cases) {
-    const std::string file_name = each.name + model.file_ending;
-    if (!each.has_own_output)
-      each.output = single_file ? options.output : options.output / file_name;
-    each.has_own_output = each.has_own_output || single_file;
-    each.previous_stage = previous_folder ? previous / file_name : previous;
-    for (const ExtraOutput& extra : extras)
-      each.extras[extra.kind] = each.extra_file(extra, options);
-    list_outputs(each, model.reader, options);
-  }
-  if (!options.cases.empty()) refuse_shared_outputs(cases);
+  name_outputs(cases, model, options, extras);
 
   CaseList part{.notices = found.notices, .guard = OutputGuard(options.overwrite)};
   protect_inputs(found, options, part.guard);

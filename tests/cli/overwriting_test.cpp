@@ -13,6 +13,7 @@ class Overwriting : public Program {
 
   /// Runs a shell command in which "$0" is the program, and returns its exit status.
   static int shell(const std::string& command) {
+    // NOLINTNEXTLINE(bugprone-command-processor): the shell's redirections are what is tested.
     const int status = std::system(("sh -c '" + command + "' \"" TILESEG_PROGRAM "\"").c_str());
     return WEXITSTATUS(status);
   }

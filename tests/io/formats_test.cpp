@@ -416,8 +416,10 @@ TEST_F(Formats, ANameIsNeverTakenForAPatternOrAList) {
 }
 
 TEST_F(Formats, MetaImageHasFewDimensions) {
+  EXPECT_THAT(refusal_of(put("a.mha", "NDims\n= 5000\nElementDataFile = LOCAL\na")),
+              HasSubstr("Name = value"));
   for (const std::string line :
-       {"NDims = 5000", "NDims: 5000", "NDims = 3e3", "NDims\n= 5000", "NDims = 3\nNDims = -1"}) {
+       {"NDims = 5000", "NDims: 5000", "NDims = 3e3", "NDims = 3\nNDims = -1"}) {
     EXPECT_THAT(
         refusal_of(put("a.mha", line + "\nTransformMatrix = 1 0 0\nDimSize = 1 1 1\n"
                                        "ElementType = MET_UCHAR\nElementDataFile = LOCAL\na")),

@@ -62,7 +62,7 @@ class Ownership : public Batch {
     write_file(out_ / name, read_file(folder_ / "corrected.nii.gz"));
     return labels.voxels.size();
   }
-  void replace_scan(const fs::path& file) const {
+  static void replace_scan(const fs::path& file) {
     write_file(file, read_file(fixture("regions") / "in/scan_0000.nii.gz"));
   }
 
@@ -292,7 +292,7 @@ TEST_F(Ownership, NnUnetsResultsAndDamagedRecordsResume) {
   EXPECT_THAT(whole, Not(HasSubstr(folder_.path().filename().string())));  // It holds no path.
   for (const std::string& damaged :
        {whole.substr(0, 100), std::string(100'000, '['), std::string("[]"),
-        replaced(whole, "\"bytes\": ", "\"bytes\": null, \"x\": "),
+        replaced(whole, R"("bytes": )", R"("bytes": null, "x": )"),
         replaced(whole, "\"format_version\": 1", "\"format_version\": 2")}) {
     write_file(record, damaged);
     EXPECT_THAT(resume(), ElementsAre("a skipped", "b skipped"));

@@ -106,7 +106,7 @@ class Descriptor {
   template <class T>
   Descriptor& set(Attribute attribute, const std::vector<T>& values) {
     check(cudnnBackendSetAttribute(handle(), attribute.name, attribute.type, std::ssize(values),
-                                   values.data()));
+                                   static_cast<const void*>(values.data())));
     return *this;
   }
   template <class T>
@@ -124,7 +124,7 @@ class Descriptor {
   std::vector<T> get(Attribute attribute, std::vector<T> values) const {
     int64_t count = 0;
     check(cudnnBackendGetAttribute(handle(), attribute.name, attribute.type, std::ssize(values),
-                                   &count, values.data()));
+                                   &count, static_cast<void*>(values.data())));
     values.resize(std::min(count, std::ssize(values)));
     return values;
   }

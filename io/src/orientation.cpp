@@ -147,4 +147,15 @@ std::string plane_name(const std::string& code) {
   return code.ends_with('A') || code.ends_with('P') ? "coronal" : "sagittal";
 }
 
+AxisMap nearest_axes(const Frame& from, const Frame& to) {
+  AxisMap map;
+  for (int axis = 0; axis < 3; ++axis) {
+    const auto cosine = [&](int other) { return dot(from.directions[other], to.directions[axis]); };
+    map.source[axis] =
+        std::ranges::max({0, 1, 2}, {}, [&](int other) { return std::abs(cosine(other)); });
+    map.reversed[axis] = cosine(map.source[axis]) < 0;
+  }
+  return map;
+}
+
 }  // namespace tileseg

@@ -62,4 +62,8 @@ Buffer<T> AxisMap::apply(const Buffer<T>& voxels, const Shape& shape) const {
   return result;
 }
 
+/// Gives each axis of `to` the axis of `from` that is most nearly parallel to it. For frames that
+/// are tilted against each other, that need not be a permutation.
+AxisMap nearest_axes(const Frame& from, const Frame& to);
+
 }  // namespace tileseg

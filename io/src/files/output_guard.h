@@ -22,8 +22,6 @@ class OutputGuard {
   /// The caller named this very file as an output, which counts as `overwrite` for it alone.
   void allow(const std::filesystem::path& file);
 
-  bool overwrites() const { return overwrite_; }
-
   /// Only whether the file or folder is protected.
   std::string objection_to_place(const std::filesystem::path& file) const;
   /// What rules a file's path out before any look at whose file lies there.

@@ -145,11 +145,11 @@ void ResultRecord::set_maker(std::string recipe, std::vector<InputIdentity> scan
 }
 
 void ResultRecord::add(const fs::path& file, const fs::path& written, const Origin& origin) {
-  const bool replaces_ours = standing(file) == Standing::kOurs;
   Entry& entry = entries_[name_of(file)];
+  std::string replaced = entry.sha256.empty() ? "" : present_digest(file, entry);
+  if (replaced != entry.sha256 && replaced != entry.replaced_sha256) replaced.clear();
   const auto [bytes, modified] = size_and_time(written);
-  entry = {bytes, modified, digest_of_file(written),
-           replaces_ours ? present_digest(file, entry) : "", origin};
+  entry = {bytes, modified, digest_of_file(written), replaced, origin};
 }
 
 }  // namespace tileseg

@@ -10,15 +10,8 @@
 namespace tileseg {
 namespace {
 
-/// Gives each axis of `to` the axis of `from` that is most nearly parallel to it.
 AxisMap map_between(const Frame& from, const Frame& to) {
-  AxisMap map;
-  for (int axis = 0; axis < 3; ++axis) {
-    const auto cosine = [&](int other) { return dot(from.directions[other], to.directions[axis]); };
-    map.source[axis] =
-        std::ranges::max({0, 1, 2}, {}, [&](int other) { return std::abs(cosine(other)); });
-    map.reversed[axis] = cosine(map.source[axis]) < 0;
-  }
+  const AxisMap map = nearest_axes(from, to);
   // Grids that are tilted against each other match in no order.
   return std::ranges::is_permutation(map.source, AxisMap().source) ? map : AxisMap();
 }

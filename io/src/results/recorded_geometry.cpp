@@ -52,13 +52,7 @@ AxisMap map_to_code(const Frame& frame, const std::string& code) {
 
 /// The two frames have the same axes, swapped and reversed.
 AxisMap map_between(const Frame& from, const Frame& to) {
-  AxisMap map;
-  for (int axis = 0; axis < 3; ++axis) {
-    const auto cosine = [&](int old) { return dot(from.directions[old], to.directions[axis]); };
-    map.source[axis] =
-        std::ranges::max({0, 1, 2}, {}, [&](int old) { return std::abs(cosine(old)); });
-    map.reversed[axis] = cosine(map.source[axis]) < 0;
-  }
+  const AxisMap map = nearest_axes(from, to);
   require_permutation(map, "its reoriented_affine does not fit its original_affine");
   return map;
 }

@@ -25,6 +25,8 @@ dependencies:
   - libtiff
   - zlib
   - bzip2
+  - blosc=1
+  - zstd
   - cli11=2
   - gtest
   - gmock

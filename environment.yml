@@ -18,6 +18,8 @@ dependencies:
   - libtiff
   - zlib
   - bzip2
+  - blosc=1
+  - zstd
   - cli11=2
   # For the Python package and its tests.
   - python=3.13

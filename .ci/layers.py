@@ -8,15 +8,15 @@ from includes import included_by
 
 # The folders of io/src in their order, each with the public headers that belong to it.
 LAYERS = {
-    "files": ("batch_options.h", "option_table.h", "resources.h"),
+    "files": ("batch_options.h", "option_table.h", "resources.h", "uncertainty.h"),
     "formats": (),
     "scan": ("itk.h", "model_input.h", "scan.h"),
-    "labels": ("postprocessing.h", "uncertainty.h"),
+    "labels": ("postprocessing.h",),
     "task": ("model_set.h", "task.h", "task_files.h"),
     "outputs": ("dicom.h",),
     "cases": (),
     "batch": ("batch.h", "cohort.h", "session.h"),
-    "tools": ("pass_trial.h", "results.h", "tileseg.h", "totalsegmentator.h"),
+    "tools": ("describe.h", "pass_trial.h", "results.h", "tileseg.h", "totalsegmentator.h"),
 }
 
 

@@ -1,9 +1,9 @@
 find_package(CLI11 2.2 REQUIRED)
 
-set(parsing arguments.cpp result_commands.cpp status_command.cpp tasks_command.cpp
-            totalsegmentator_command.cpp)
-add_executable(tileseg ${parsing} main.cpp messages.cpp predict_command.cpp process.cpp
-                       progress.cpp try_passes_command.cpp)
+set(parsing argparse_flags.cpp arguments.cpp result_commands.cpp status_command.cpp
+            tasks_command.cpp totalsegmentator_command.cpp)
+add_executable(tileseg ${parsing} evaluation_table.cpp main.cpp messages.cpp predict_command.cpp
+                       process.cpp progress.cpp try_passes_command.cpp)
 set(demo ${CMAKE_INSTALL_DATADIR}/tileseg/demo)
 cmake_path(RELATIVE_PATH demo BASE_DIRECTORY ${CMAKE_INSTALL_BINDIR}
            OUTPUT_VARIABLE demo_from_program)

@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 
+#include "argparse_flags.h"
 #include "result_commands.h"
 #include "status_command.h"
 #include "table_flags.h"
@@ -12,32 +13,6 @@
 
 namespace tileseg::cli {
 namespace {
-
-// nnU-Net spells these long options with one dash. CLI11 cannot tell such names from the short
-// options that they start with, so it is given them with two.
-constexpr std::array kSingleDashNames{
-    "tr",          "chk",        "step_size",    "device",  "prev_stage_predictions",
-    "npp",         "nps",        "num_parts",    "part_id", "np",
-    "pp_pkl_file", "plans_json", "dataset_json", "djfile",  "pfile"};
-
-void double_the_dash(std::string& argument) {
-  const std::string name = argument.substr(0, argument.find('='));
-  if (name == "--c") argument = "--continue_prediction";
-  if (name.starts_with('-') && std::ranges::count(kSingleDashNames, name.substr(1)) > 0) {
-    argument.insert(0, "-");
-  }
-}
-
-/// Gives those names one dash again, in help and errors. `filler` takes the dropped dash's place,
-/// to keep columns aligned.
-std::string with_single_dashes(std::string text, const std::string& filler) {
-  for (size_t at = text.find("--"); at != std::string::npos; at = text.find("--", at + 2)) {
-    const size_t end = text.find_first_not_of("abcdefghijklmnopqrstuvwxyz_", at + 2);
-    if (std::ranges::count(kSingleDashNames, text.substr(at + 2, end - at - 2)) > 0)
-      text.replace(at, 1, filler);
-  }
-  return text;
-}
 
 /// An unset shell variable gives an empty argument, which would silently stand for the default.
 void refuse_empty(const std::vector<std::string>& arguments) {
@@ -114,33 +89,39 @@ void add_file_options(CLI::App& app, PredictCommand& command) {
 void add_model_options(CLI::App& app, PredictCommand& command) {
   app.option_defaults()->group("Model");
   ModelName& name = command.model_name;
-  auto* folder = app.add_option("-m", command.model_folders,
-                                "A model's folder or zip. Several models are averaged")
-                     ->type_name("PATH");
+  auto* folder =
+      app.add_option("-m", command.model_folders,
+                     "A model's or a dataset's folder or zip. Several models are averaged")
+          ->type_name("PATH");
   auto* dataset = app.add_option("-d", name.dataset,
                                  "In place of -m, a dataset's name or number in $nnUNet_results");
   auto* configuration =
       app.add_option("-c", command.configurations,
-                     "The dataset's configuration, such as 3d_fullres. Several are averaged");
-  folder->excludes(
-      dataset, configuration,
-      app.add_option("-p", name.plans, "The dataset's plans (default: nnUNetPlans)"),
-      app.add_option("--tr", name.trainer, "The dataset's trainer (default: nnUNetTrainer)"));
-  dataset->needs(configuration);
+                     "The dataset's configuration, such as 3d_fullres (default: nnU-Net's choice)");
+  auto* plans = app.add_option("-p", name.plans, "The dataset's plans (default: nnUNetPlans)");
+  auto* trainer =
+      app.add_option("--tr", name.trainer, "The dataset's trainer (default: nnUNetTrainer)");
+  folder->excludes(dataset, configuration, plans, trainer);
+  plans->needs(configuration);
+  trainer->needs(configuration);
   add_group(app, command, "Model");
   app.add_option("--previous_model", command.task.previous_model,
                  "A cascade's previous stage (default: the model beside it)")
       ->type_name("PATH");
+  app.add_flag_callback(
+      "--no_postprocessing", [&command] { command.task.postprocess = false; },
+      "Leave out the postprocessing that nnU-Net chose for a dataset");
 }
 
 /// A task file names its own models and their settings.
 void add_task_options(CLI::App& app, PredictCommand& command) {
   app.option_defaults()->group("Model");
-  auto* task = app.add_option("--task", command.task_file,
-                              "In place of -m, a task that `tileseg tasks` lists, or a task file")
-                   ->type_name("NAME|FILE")
-                   ->excludes("-m", "-d", "-c", "-p", "--tr", "-f", "--chk", "--network",
-                              "--trust_trainer", "--previous_model", "--step_size");
+  auto* task =
+      app.add_option("--task", command.task_file,
+                     "In place of -m, a task that `tileseg tasks` lists, or a task file")
+          ->type_name("NAME|FILE")
+          ->excludes("-m", "-d", "-c", "-p", "--tr", "-f", "--chk", "--network", "--trust_trainer",
+                     "--previous_model", "--no_postprocessing", "--step_size");
   app.add_flag("--offline", command.offline, "Fail if the task's weights would need a download")
       ->needs(task);
 }
@@ -191,8 +172,7 @@ CLI::App& add_try_passes(CLI::App& parent, TryPassesCommand& command) {
 void require_model(const PredictCommand& command) {
   if (command.model_folders.empty() && command.model_name.dataset.empty() &&
       command.task_file.empty()) {
-    throw OptionError(
-        "name the model with -m FOLDER, or with -d DATASET and -c CONFIGURATION, or name a --task");
+    throw OptionError("name the model with -m FOLDER or -d DATASET, or name a --task");
   }
 }
 
@@ -252,8 +232,8 @@ Command parse_command(std::vector<std::string> arguments) {
       ->type_name("");
 
   read_integers_as_decimal(app);
+  arguments = spell_out_flags(app, arguments);
   refuse_empty(arguments);
-  std::ranges::for_each(arguments, double_the_dash);
   std::ranges::reverse(arguments);  // the order in which CLI11 takes a vector
   try {
     app.parse(arguments);

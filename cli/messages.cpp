@@ -17,6 +17,7 @@ Flags flags_by_name() {
               {"previous_model", "--previous_model"},
               {"allow_missing", "--chill"},
               {"ignore_geometry", "--ignore_geometry"},
+              {"tolerance", "--tolerance"},
               {"dataset_json", "-dataset_json"}};
   for (const std::string_view flag :
        {"--body_seg", "--fast", "--fastest", "--higher_order_resampling", "--ml", "--model_size",

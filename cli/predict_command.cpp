@@ -22,6 +22,7 @@ std::vector<fs::path> model_folders_of(const PredictCommand& command) {
   if (results == nullptr || *results == '\0') {
     throw OptionError("-d needs the environment variable nnUNet_results; set it, or use -m FOLDER");
   }
+  if (command.configurations.empty()) return {find_model_folder(results, command.model_name)};
   std::vector<fs::path> folders;
   for (ModelName name = command.model_name; const std::string& each : command.configurations) {
     name.configuration = each;

@@ -1,15 +1,15 @@
 #include "result_commands.h"
 
 #include <algorithm>
-#include <cmath>
-#include <iomanip>
 #include <iostream>
-#include <sstream>
 
+#include "evaluation_table.h"
 #include "exit_status.h"
 #include "messages.h"
 #include "process.h"
 #include "progress.h"
+#include "tileseg/describe.h"
+#include "tileseg/model_choice.h"
 #include "tileseg/results.h"
 
 namespace tileseg::cli {
@@ -33,79 +33,6 @@ int write_cases(const std::function<std::vector<CaseResult>(const BatchCallbacks
   return failed > 0 ? kSomethingFailed : 0;
 }
 
-using Row = std::vector<std::string>;
-
-/// The first two columns and the last are text; the others are numbers.
-void print_table(const std::vector<Row>& rows) {
-  const auto characters = [](const std::string& utf8) {
-    return std::ranges::count_if(utf8, [](unsigned char byte) { return byte >> 6U != 2; });
-  };
-  std::vector<int64_t> widths(rows.front().size());
-  for (const Row& row : rows) {
-    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], characters(row[i]));
-  }
-  for (const Row& row : rows) {
-    std::string line;
-    for (size_t i = 0; i < row.size(); ++i) {
-      const std::string gap(widths[i] - characters(row[i]), ' ');
-      line += (i < 2 || i + 1 == widths.size() ? row[i] + gap : gap + row[i]) + "  ";
-    }
-    std::cout << line.substr(0, line.find_last_not_of(' ') + 1) << '\n';
-  }
-}
-
-/// Never rounded up to 1, which means equal masks.
-std::string score_text(double score) {
-  if (std::isnan(score)) return "-";
-  std::ostringstream text;
-  text << std::fixed << std::setprecision(4) << (score < 1 ? std::min(score, 0.9999) : score);
-  return text.str();
-}
-
-Row structure_row(const Evaluation& evaluation, size_t index) {
-  const Structure& structure = evaluation.structures[index];
-  std::string values;
-  for (const uint16_t value : structure.values) {
-    values += (values.empty() ? "" : "+") + std::to_string(value);
-  }
-  int64_t cases = 0;
-  double lowest = std::nan("");
-  std::string worst;
-  for (const CaseEvaluation& each : evaluation.cases) {
-    const double dice = each.overlaps[index].dice();
-    if (std::isnan(dice)) continue;
-    if (++cases == 1 || dice < lowest) {
-      lowest = dice;
-      worst = dice < 1 ? each.name : "";
-    }
-  }
-  return {values,
-          structure.name,
-          std::to_string(cases),
-          score_text(evaluation.mean(index, &Overlap::dice)),
-          score_text(evaluation.mean(index, &Overlap::iou)),
-          score_text(lowest),
-          worst};
-}
-
-void print_evaluation(const Evaluation& evaluation) {
-  std::vector<Row> rows{{"label", "name", "cases", "Dice", "IoU", "lowest Dice", "in"}};
-  for (size_t i = 0; i < evaluation.structures.size(); ++i) {
-    rows.push_back(structure_row(evaluation, i));
-  }
-  print_table(rows);
-  int64_t voxels = 0;
-  int64_t differing = 0;
-  for (const CaseEvaluation& each : evaluation.cases) {
-    voxels += each.voxels;
-    differing += each.differing_voxels;
-  }
-  const double share =
-      static_cast<double>(differing) / static_cast<double>(std::max<int64_t>(voxels, 1));
-  std::cout << differing << " of " << voxels << " voxels differ (" << std::setprecision(3)
-            << 100 * share << "%)\n";
-}
-
 int evaluate(const EvaluateOptions& options) {
   BatchCallbacks callbacks;
   callbacks.on_result = [](const CaseResult& result) {
@@ -115,9 +42,26 @@ int evaluate(const EvaluateOptions& options) {
   const Evaluation evaluation = evaluate_masks(options, stopping_on_signals(callbacks));
   end_if_signalled();
   if (!evaluation.cases.empty()) print_evaluation(evaluation);
+  std::ranges::for_each(evaluation.warnings, print_warning);
   const int64_t failed = failures(evaluation.results);
   std::cout << evaluation.cases.size() << " compared, " << failed << " failed"
-            << (evaluation.summary.empty() ? "" : "; wrote " + evaluation.summary.string()) << '\n';
+            << (evaluation.summary.empty() ? "" : "; wrote " + evaluation.summary.string());
+  for (const fs::path& table : evaluation.tables) std::cout << ", " << table.string();
+  std::cout << '\n';
+  return failed > 0 ? kSomethingFailed : 0;
+}
+
+int describe(const DescribeOptions& options) {
+  ProgressPrinter printer(/*show_progress=*/false, /*verbose=*/false);
+  const Description description = describe_masks(options, stopping_on_signals(printer.callbacks()));
+  end_if_signalled();
+  std::ranges::for_each(description.warnings, print_warning);
+  const int64_t failed = failures(description.results);
+  std::cout << std::ssize(description.results) - failed << " described, " << failed << " failed";
+  if (!description.cohort_table.empty())
+    std::cout << "; wrote " << description.cohort_table.string();
+  if (!description.review_page.empty()) std::cout << ", " << description.review_page.string();
+  std::cout << '\n';
   return failed > 0 ? kSomethingFailed : 0;
 }
 
@@ -135,6 +79,33 @@ void add_workers(CLI::App& app, int& workers) {
       ->check(CLI::Range(1, 4096).description(""));
 }
 
+/// Adds the flags for dataset.json and plans.json under these names, and -m for both together.
+template <class Options>
+void add_descriptions(CLI::App& command, Options& options,
+                      const char* dataset_flag = "--dataset_json",
+                      const char* plans_flag = "--plans_json") {
+  auto* dataset = add_path(command, dataset_flag, options.dataset_json,
+                           "The masks' dataset.json (default: beside them, if there)");
+  auto* plans = add_path(command, plans_flag, options.plans_json,
+                         "The masks' plans.json (default: beside them, if there)");
+  command
+      .add_option_function<fs::path>(
+          "-m",
+          [&options](const fs::path& model) {
+            const fs::path folder = locate_model_folder(model);
+            options.dataset_json = folder / "dataset.json";
+            options.plans_json = folder / "plans.json";
+          },
+          "Take dataset.json and plans.json from this model's folder or zip")
+      ->type_name("PATH")
+      ->excludes(dataset, plans);
+}
+
+void add_ignore_geometry(CLI::App& command, bool& ignore_geometry) {
+  command.add_flag("--ignore_geometry", ignore_geometry,
+                   "Pair voxels as stored, wherever the headers place them");
+}
+
 void add_postprocess(CLI::App& app, std::function<int()>& action) {
   const auto options = std::make_shared<PostprocessOptions>();
   CLI::App& command =
@@ -146,10 +117,7 @@ void add_postprocess(CLI::App& app, std::function<int()>& action) {
   auto* largest =
       command.add_flag("--keep_largest", "Keep the largest piece of each label or region")
           ->excludes(file);
-  add_path(command, "--dataset_json", options->dataset_json,
-           "The masks' dataset.json (default: beside them, if there)");
-  add_path(command, "--plans_json", options->plans_json,
-           "The masks' plans.json (default: beside them, if there)");
+  add_descriptions(command, *options);
   add_overwrite(command, options->overwrite);
   add_workers(command, options->workers);
   command.footer("Example: tileseg postprocess -i masks -o clean -pp_pkl_file postprocessing.pkl");
@@ -190,35 +158,75 @@ void add_evaluate(CLI::App& app, std::function<int()>& action) {
       ->type_name("");
   add_path(command, "-o", options->output,
            "The file for the summary (default: summary.json among the predictions)");
-  auto* dataset = add_path(command, "--djfile", options->dataset_json,
-                           "The masks' dataset.json (default: beside the predictions, if there)");
-  auto* plans = add_path(command, "--pfile", options->plans_json,
-                         "The masks' plans.json (default: beside the predictions, if there)");
-  command
-      .add_option_function<fs::path>(
-          "-m",
-          [options](const fs::path& model) {
-            options->dataset_json = model / "dataset.json";
-            options->plans_json = model / "plans.json";
-          },
-          "Take dataset.json and plans.json from this model folder")
-      ->type_name("PATH")
-      ->excludes(dataset, plans);
+  add_descriptions(command, *options, "--djfile", "--pfile");
   command
       .add_option("-l", options->labels,
                   "The labels to compare (default: the dataset's, or all that occur)")
       ->type_name("N");
   command
-      .add_option("--ignore_label", options->ignore_label,
+      .add_option("--il,--ignore_label", options->ignore_label,
                   "Leave out the voxels that have this label in a reference")
       ->type_name("N");
   command.add_flag("--chill", options->allow_missing, "Pass over references without a prediction");
-  command.add_flag("--ignore_geometry", options->ignore_geometry,
-                   "Compare voxels as stored, wherever the headers place them");
+  add_ignore_geometry(command, options->ignore_geometry);
+  auto* surfaces = command.add_flag(
+      "--surfaces", options->surfaces,
+      "Add HD95, surface distance, surface Dice and volume error, and write them as CSV");
+  command
+      .add_option("--tolerance", options->tolerance, "The surface Dice's tolerance (default: 1)")
+      ->type_name("MM")
+      ->needs(surfaces);
   add_overwrite(command, options->overwrite);
   add_workers(command, options->workers);
   command.footer("Example: tileseg evaluate labelsTs results");
   command.callback([options, &action] { action = [options] { return evaluate(*options); }; });
+}
+
+/// Adds what `describe` and `review` have in common.
+CLI::App& add_study_command(CLI::App& app, const char* name, const char* help,
+                            DescribeOptions& options) {
+  CLI::App& command = *app.add_subcommand(name, help);
+  command.add_option("MASKS", options.masks, "A folder of masks")->required()->type_name("");
+  command
+      .add_option_function<std::vector<fs::path>>(
+          "-i",
+          [&options](const std::vector<fs::path>& paths) {
+            options.scans = paths.front();
+            options.further_channels.assign(paths.begin() + 1, paths.end());
+          },
+          "The scans, as for predict (default: those that its runs recorded)")
+      ->type_name("PATH");
+  command.add_option("--series", options.series, "Each channel's DICOM series, as for predict")
+      ->type_name("WHICH");
+  add_path(command, "-o", options.output, "The folder to write to (default: that of the masks)");
+  add_descriptions(command, options);
+  add_ignore_geometry(command, options.ignore_geometry);
+  add_overwrite(command, options.overwrite);
+  add_workers(command, options.workers);
+  return command;
+}
+
+void add_describe(CLI::App& app, std::function<int()>& action) {
+  const auto options = std::make_shared<DescribeOptions>();
+  CLI::App& command = add_study_command(
+      app, "describe", "Write previews, statistics and a cohort's table for any masks", *options);
+  command.get_option("MASKS")->description("A folder of masks, or one mask");
+  auto* preview = command.add_flag("--preview", "Write the pictures (default: both kinds)");
+  auto* statistics = command.add_flag("--statistics", "Write the tables (default: both kinds)");
+  command.footer("Example: tileseg describe labelsTr -i imagesTr -o study --statistics");
+  command.callback([options, preview, statistics, &action] {
+    options->preview = preview->as<bool>() || !statistics->as<bool>();
+    options->statistics = statistics->as<bool>() || !preview->as<bool>();
+    action = [options] { return describe(*options); };
+  });
+}
+
+void add_review(CLI::App& app, std::function<int()>& action) {
+  const auto options = std::make_shared<DescribeOptions>(DescribeOptions{.review_page = true});
+  add_study_command(app, "review", "Write a page that shows the most doubtful masks first",
+                    *options)
+      .footer("Example: tileseg review results")
+      ->callback([options, &action] { action = [options] { return describe(*options); }; });
 }
 
 }  // namespace
@@ -227,6 +235,8 @@ void add_result_commands(CLI::App& app, std::function<int()>& action) {
   add_ensemble(app, action);
   add_postprocess(app, action);
   add_evaluate(app, action);
+  add_describe(app, action);
+  add_review(app, action);
 }
 
 }  // namespace tileseg::cli

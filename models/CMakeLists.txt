@@ -16,6 +16,7 @@ add_library(tileseg_models STATIC
   src/fold_weights.cpp
   src/inspect.cpp
   src/json_field.cpp
+  src/model_choice.cpp
   src/model_files.cpp
   src/model_folder.cpp
   src/pickle.cpp

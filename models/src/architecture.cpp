@@ -41,6 +41,13 @@ void read_stages(const Configuration& configuration, const Field& kernels, const
   }
 }
 
+void use_standard_layers(Architecture& network) {
+  network.convolution_bias = true;
+  network.norm = NormKind::kInstance;
+  network.norm_affine = true;
+  network.activation_slope = kDefaultSlope;
+}
+
 /// Plans from before nnU-Net 2.3 fix everything but the sizes.
 void read_old_format(const Configuration& configuration, Architecture& network) {
   const Field depths = configuration["n_conv_per_stage_encoder"];
@@ -57,10 +64,7 @@ void read_old_format(const Configuration& configuration, Architecture& network) 
         std::min(features, configuration["unet_max_num_features"].integer(1, kMostFeatures));
     features *= 2;
   }
-  network.convolution_bias = true;
-  network.norm = NormKind::kInstance;
-  network.norm_affine = true;
-  network.activation_slope = kDefaultSlope;
+  use_standard_layers(network);
 }
 
 void read_norm(const Field& arguments, Architecture& network) {
@@ -176,6 +180,20 @@ void read_current_format(const Configuration& configuration, const Field& argume
   if (!plain) read_residual_options(arguments, network);
 }
 
+/// nnU-Net builds this network from its name alone, whatever arguments the plans hold.
+void use_resenc_l(Architecture& network) {
+  constexpr std::array kFeatures{32, 64, 128, 256, 320, 320};
+  constexpr std::array kBlocks{1, 3, 4, 6, 6, 6};
+  for (size_t i = 0; i < kFeatures.size(); ++i) {
+    network.stages.push_back({.features = kFeatures.at(i),
+                              .kernel = {3, 3, 3},
+                              .stride = i == 0 ? Shape{1, 1, 1} : Shape{2, 2, 2},
+                              .encoder_depth = kBlocks.at(i),
+                              .decoder_depth = i + 1 < kFeatures.size() ? 1 : 0});
+  }
+  use_standard_layers(network);
+}
+
 }  // namespace
 
 Field network_class(const Configuration& configuration) {
@@ -185,16 +203,21 @@ Field network_class(const Configuration& configuration) {
 
 Architecture parse_architecture(const Configuration& configuration) {
   const Field name = network_class(configuration);
-  if (name.class_name() != "PlainConvUNet" && name.class_name() != "ResidualEncoderUNet") {
+  const bool is_resenc_l = name.text() == "ResEncL";
+  if (!is_resenc_l && name.class_name() != "PlainConvUNet" &&
+      name.class_name() != "ResidualEncoderUNet") {
     name.fail("the network '" + name.text() +
-              "' is not built in (built in: PlainConvUNet, ResidualEncoderUNet)");
+              "' is not built in (built in: PlainConvUNet, ResidualEncoderUNet, ResEncL)");
   }
   Architecture network;
   network.dimensions = configuration.dimensions();
   network.patch = configuration.patch();
   network.block =
       name.class_name() == "PlainConvUNet" ? EncoderBlock::kPlain : EncoderBlock::kResidual;
-  if (const auto architecture = configuration.find("architecture")) {
+  if (is_resenc_l) {
+    if (network.dimensions != 3) name.fail("the network 'ResEncL' needs a patch of 3 axes");
+    use_resenc_l(network);
+  } else if (const auto architecture = configuration.find("architecture")) {
     read_current_format(configuration, (*architecture)["arch_kwargs"], network);
   } else {
     read_old_format(configuration, network);

@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "model_files.h"
 #include "plans.h"
 #include "text.h"
 
@@ -124,7 +125,7 @@ Dataset parse_dataset_json(const std::string& text, const std::string& file) {
 }
 
 DatasetFile read_dataset_json(const std::filesystem::path& file) {
-  const std::string text = read_json_text(file);
+  const std::string text = ModelFiles(file).read_json(file);
   return {parse_dataset_json(text, file), text};
 }
 
@@ -134,7 +135,7 @@ Dataset dataset_of(const ModelFolder& model) {
 }
 
 ImageReader read_plans_reader(const std::filesystem::path& file) {
-  const Field plans = Field::parse(read_json_text(file), file);
+  const Field plans = Field::parse(read_plans_json(file), file);
   if (const auto manager = plans.find("label_manager");
       manager && manager->class_name() != "LabelManager") {
     manager->fail("'" + manager->text() + "' is not built in");
@@ -142,7 +143,9 @@ ImageReader read_plans_reader(const std::filesystem::path& file) {
   return parse_image_reader(plans);
 }
 
-std::string read_plans_json(const std::filesystem::path& file) { return read_json_text(file); }
+std::string read_plans_json(const std::filesystem::path& file) {
+  return ModelFiles(file).read_json(file);
+}
 
 std::string parse_dataset_name(const std::string& plans_json, const std::string& file) {
   const auto name = Field::parse(plans_json, file).find("dataset_name");

@@ -5,6 +5,7 @@
 #include "dataset.h"
 #include "results_folder.h"
 #include "text.h"
+#include "tileseg/model_choice.h"
 #include "unet_builder.h"
 
 namespace tileseg {
@@ -99,9 +100,7 @@ InspectionSection describe_training(const ModelFolder& folder) {
   return section;
 }
 
-}  // namespace
-
-Inspection inspect(const fs::path& path, const LoadOptions& options) {
+Inspection inspect_one(const fs::path& path, const LoadOptions& options) {
   const ModelFiles files(path);
   const bool plans_only = files.is_file(path) && path.extension() != ".pth";
   if (plans_only) refuse_version_1(files, path);
@@ -135,6 +134,35 @@ Inspection inspect(const fs::path& path, const LoadOptions& options) {
   }
   for (const std::string& name : configurations) {
     inspection.sections.push_back(describe_configuration(plans, name, has_reader));
+  }
+  return inspection;
+}
+
+InspectionSection describe_choice(const ModelChoice& choice) {
+  InspectionSection section{"Chosen by nnU-Net", {{"file", choice.file}}};
+  if (!choice.is_substitute) {
+    for (const fs::path& model : choice.models) section.facts.emplace_back("model", model);
+  }
+  if (!choice.folds.empty()) section.facts.emplace_back("folds", join(choice.folds));
+  if (!choice.postprocessing.empty())
+    section.facts.emplace_back("postprocessing", choice.postprocessing);
+  for (const std::string& warning : choice.warnings) section.facts.emplace_back("warning", warning);
+  return section;
+}
+
+}  // namespace
+
+Inspection inspect(const fs::path& path, const LoadOptions& options) {
+  const std::optional<ModelChoice> choice = find_model_choice(path);
+  if (!choice) return inspect_one(path, options);
+  LoadOptions chosen = options;
+  if (chosen.folds.empty()) chosen.folds = choice->folds;
+  Inspection inspection = inspect_one(choice->models.front(), chosen);
+  inspection.sections.insert(inspection.sections.begin(), describe_choice(*choice));
+  for (const fs::path& model : std::span(choice->models).subspan(1)) {
+    const Inspection other = inspect_one(model, chosen);
+    inspection.sections.push_back(other.sections.back());
+    if (inspection.load_error.empty()) inspection.load_error = other.load_error;
   }
   return inspection;
 }

@@ -129,6 +129,14 @@ void ModelFiles::read_in_chunks(const fs::path& file, const ChunkReader& use) co
   if (stream.bad() || !stream.eof()) throw ModelError(file.string() + ": cannot be read");
 }
 
+int64_t ModelFiles::size_of(const fs::path& file) const {
+  if (const auto entry = entry_at(file); zip_ && entry) return zip_->size_of(*entry);
+  std::error_code error;
+  const uintmax_t size = fs::file_size(file, error);
+  if (error) throw ModelError(file.string() + ": " + error.message());
+  return static_cast<int64_t>(size);
+}
+
 Checkpoint ModelFiles::open_checkpoint(const fs::path& file) const {
   const auto entry = entry_at(file);
   if (!zip_ || !entry) return Checkpoint(file);

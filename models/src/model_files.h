@@ -29,6 +29,8 @@ class ModelFiles {
   /// Returns the file's text, without a byte order mark.
   std::string read_json(const std::filesystem::path& file) const;
   void read_in_chunks(const std::filesystem::path& file, const ChunkReader& use) const;
+  /// Returns the size in bytes, which for a file in a zip is the unpacked one.
+  int64_t size_of(const std::filesystem::path& file) const;
   /// One in a zip is unpacked into a temporary file without a name, so no crash leaves it behind.
   Checkpoint open_checkpoint(const std::filesystem::path& file) const;
 

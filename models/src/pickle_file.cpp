@@ -1,8 +1,8 @@
 #include "pickle_file.h"
 
-#include <fstream>
 #include <map>
 
+#include "model_files.h"
 #include "tileseg/errors.h"
 
 namespace tileseg {
@@ -10,7 +10,7 @@ namespace {
 
 using Kind = PickleValue::Kind;
 
-constexpr uintmax_t kLargestFile = uintmax_t{256} << 20U;
+constexpr int64_t kLargestFile = int64_t{256} << 20U;
 // The memo lets a few bytes stand for endless lists.
 constexpr size_t kMostValues = 100'000;
 
@@ -68,14 +68,11 @@ std::vector<double> numpy_values(const PickleValue& call) {
 }  // namespace
 
 std::string read_pickle_bytes(const std::filesystem::path& file) {
-  std::error_code error;
-  const uintmax_t size = std::filesystem::file_size(file, error);
-  if (error) throw ModelError(error.message());
-  if (size > kLargestFile) throw ModelError("a .pkl file may have 256 MiB at most");
-  std::string bytes(size, '\0');
-  if (!std::ifstream(file, std::ios::binary).read(bytes.data(), std::ssize(bytes))) {
-    throw ModelError("it cannot be read");
-  }
+  const ModelFiles files(file);
+  if (files.size_of(file) > kLargestFile)
+    throw ModelError(file.string() + ": a .pkl file may have 256 MiB at most");
+  std::string bytes;
+  files.read_in_chunks(file, [&](std::string_view chunk) { bytes += chunk; });
   return bytes;
 }
 

@@ -65,10 +65,7 @@ std::vector<double> finite_numbers(const PickleValue& dict, const std::string& k
   return numbers;
 }
 
-}  // namespace
-
-std::vector<KeepLargestStep> read_postprocessing_steps(const std::filesystem::path& file) try {
-  const Pickle pickle(read_pickle_bytes(file));
+std::vector<KeepLargestStep> parse_steps(const Pickle& pickle) {
   const auto& lists = pickle.root().items;
   if (pickle.root().kind != Kind::kSequence || lists.size() != 2 ||
       lists[0]->kind != Kind::kSequence || lists[1]->kind != Kind::kSequence ||
@@ -83,8 +80,17 @@ std::vector<KeepLargestStep> read_postprocessing_steps(const std::filesystem::pa
     if (labels > kMostLabels) throw ModelError("it has more than a million steps and labels");
   }
   return steps;
-} catch (const ModelError& error) {
-  throw ModelError(file.string() + ": " + error.what());
+}
+
+}  // namespace
+
+std::vector<KeepLargestStep> read_postprocessing_steps(const std::filesystem::path& file) {
+  std::string bytes = read_pickle_bytes(file);
+  try {
+    return parse_steps(Pickle(std::move(bytes)));
+  } catch (const ModelError& error) {
+    throw ModelError(file.string() + ": " + error.what());
+  }
 }
 
 CaseProperties parse_case_properties(std::string pickle_bytes) try {
@@ -117,7 +123,9 @@ CaseProperties parse_case_properties(std::string pickle_bytes) try {
 
 CaseProperties read_case_properties(const std::filesystem::path& file) try {
   return parse_case_properties(read_pickle_bytes(file));
-} catch (const Error& error) {
+} catch (const ModelError& unreadable) {
+  throw InputError(unreadable.what());
+} catch (const InputError& error) {
   throw InputError(file.string() + ": " + error.what());
 }
 

@@ -117,6 +117,15 @@ std::vector<std::string> default_folds(const fs::path& folder, const std::string
 
 }  // namespace
 
+std::vector<fs::path> models_in(const ModelFiles& files, const fs::path& path) {
+  const std::vector<std::string> models = models_below(files, path).models;
+  return {models.begin(), models.end()};
+}
+
+std::string folder_name_of(const ModelName& name) {
+  return name.trainer + "__" + name.plans + "__" + name.configuration;
+}
+
 void refuse_version_1(const ModelFiles& files, const fs::path& path) {
   if (files.is_file(path)) {
     const std::string name = path.filename();
@@ -203,7 +212,8 @@ fs::path find_model_folder(const fs::path& results, const ModelName& name) {
                      " dataset '" + name.dataset + "'; its datasets: " + listing(datasets));
   }
   const fs::path dataset = results / matches.front();
-  const std::string model = name.trainer + "__" + name.plans + "__" + name.configuration;
+  if (name.configuration.empty()) return results / matches.front();
+  const std::string model = folder_name_of(name);
   if (const auto models = files.subfolders(dataset); std::ranges::count(models, model) == 0) {
     throw ModelError(dataset.string() + " has no model " + model +
                      "; its models: " + listing(models));

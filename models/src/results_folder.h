@@ -16,6 +16,13 @@ struct ModelLocation {
 ModelLocation locate_model(const ModelFiles& files, const std::filesystem::path& path,
                            const LoadOptions& options);
 
+/// The folders of the models that lie below `path`, without `path` itself.
+std::vector<std::filesystem::path> models_in(const ModelFiles& files,
+                                             const std::filesystem::path& path);
+
+/// The name of a model's folder: trainer__plans__configuration.
+std::string folder_name_of(const ModelName& name);
+
 /// Throws ModelError if `path` is, or is a part of, a model of nnU-Net v1.
 void refuse_version_1(const ModelFiles& files, const std::filesystem::path& path);
 

@@ -66,10 +66,10 @@ void require_known_trainer(const Checkpoint& checkpoint) {
 
 void require_stock_classes(const Configuration& configuration) {
   require_stock_class(network_class(configuration));
-  if (const auto architecture = configuration.find("architecture")) {
-    if (const auto block = (*architecture)["arch_kwargs"].find("block"))
-      require_stock_class(*block);
-  }
+  const auto architecture = configuration.find("architecture");
+  const auto arguments = architecture ? architecture->find("arch_kwargs") : std::nullopt;
+  if (const auto block = arguments ? arguments->find("block") : std::nullopt)
+    require_stock_class(*block);
 }
 
 }  // namespace tileseg

@@ -14,7 +14,8 @@ tileseg_add_tests(io
           cases/cases_test.cpp
           batch/batch_test.cpp batch/memory_test.cpp batch/parity_test.cpp batch/resilience_test.cpp
           batch/session_test.cpp batch/turnstile_test.cpp
-          tools/ensemble_test.cpp tools/evaluation_test.cpp
+          tools/describe_test.cpp tools/ensemble_test.cpp tools/evaluation_test.cpp
+          tools/surfaces_test.cpp
   LIBRARIES tileseg_io nlohmann_json::nlohmann_json tileseg_libzip PNG::PNG TIFF::TIFF
             ZLIB::ZLIB ${ITK_LIBRARIES})
 target_include_directories(io_tests SYSTEM PRIVATE ${ITK_INCLUDE_DIRS})

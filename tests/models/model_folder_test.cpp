@@ -1,8 +1,10 @@
 #include "tileseg/model_folder.h"
 
+#include "architecture.h"
 #include "support/checks.h"
 #include "support/files.h"
 #include "tileseg/inspect.h"
+#include "trainers.h"
 
 namespace tileseg {
 namespace {
@@ -30,6 +32,33 @@ class EditedModel : public testing::Test {
   fs::path model_ = folder_.copy(fixture("folds_and_mirrors") / "model",
                                  "Dataset007_Test/nnUNetTrainer__nnUNetPlans__trained");
 };
+
+TEST(NamedNetworks, ResEncLIsTheResidualNetworkOfSixStages) {
+  const auto network_of = [](const std::string& architecture) {
+    const Field plans =
+        Field::parse(R"({"configurations": {"c": {"patch_size": [64, 64, 64], "architecture": )" +
+                         architecture + "}}}",
+                     "plans.json");
+    require_stock_classes(Configuration(plans, "c"));
+    std::vector<std::string> facts;
+    const Architecture parsed = parse_architecture(Configuration(plans, "c"));
+    for (const Stage& stage : parsed.stages) {
+      facts.push_back(testing::PrintToString(std::tuple(stage.features, stage.kernel, stage.stride,
+                                                        stage.encoder_depth, stage.decoder_depth)));
+    }
+    facts.push_back(testing::PrintToString(
+        std::tuple(parsed.block, parsed.stem_features, parsed.convolution_bias, parsed.norm,
+                   parsed.norm_affine, parsed.norm_epsilon, parsed.activation_slope)));
+    return facts;
+  };
+  EXPECT_EQ(network_of(R"({"network_class_name": "ResEncL", "arch_kwargs": null})"),
+            network_of(R"({"network_class_name": "ResidualEncoderUNet", "arch_kwargs": {
+      "n_stages": 6, "features_per_stage": [32, 64, 128, 256, 320, 320], "kernel_sizes": 3,
+      "strides": [1, 2, 2, 2, 2, 2], "n_blocks_per_stage": [1, 3, 4, 6, 6, 6],
+      "n_conv_per_stage_decoder": 1, "conv_op": "torch.nn.Conv3d", "conv_bias": true,
+      "norm_op": "torch.nn.InstanceNorm3d", "norm_op_kwargs": {"eps": 1e-5, "affine": true},
+      "nonlin": "torch.nn.LeakyReLU"}})"));
+}
 
 struct Mistake {
   std::string file, from, to, named;

@@ -75,8 +75,8 @@ void add_models(nb::module_& module) {
   module.def(
       "load_task",
       [](const std::vector<fs::path>& models, const LoadOptions& load,
-         const fs::path& previous_model, bool has_previous_labels) {
-        return load_task(models, {load, previous_model, has_previous_labels});
+         const fs::path& previous_model, bool has_previous_labels, bool postprocess) {
+        return load_task(models, {load, previous_model, has_previous_labels, postprocess});
       },
       Unlocked());
 }

@@ -100,15 +100,19 @@ class Task:
         trust_trainer: bool = False,
         previous_model: AnyPath | None = None,
         has_previous_labels: bool = False,
+        postprocess: bool = True,
     ) -> None:
         """Loads a model from each path, as Model does. Several are averaged.
+
+        A dataset's folder or zip stands for the models and folds that nnU-Net chose for it. Unless
+        `postprocess` is false, the labels then get the postprocessing that it chose too.
 
         A cascade's previous stage is loaded from `previous_model`, or else from beside the cascade.
         With `has_previous_labels` it is not loaded, and each scan must come with its labels.
         """
         options = _load_options(folds, checkpoint, networks, trust_trainer)
         self._native = _native.load_task(
-            paths, options, previous_model or "", bool(has_previous_labels)
+            paths, options, previous_model or "", bool(has_previous_labels), bool(postprocess)
         )
 
     @classmethod

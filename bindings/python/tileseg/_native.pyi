@@ -128,7 +128,12 @@ def run_totalsegmentator(
 def choose_devices(names: str, /) -> list[Device]: ...
 def load_model(path: _Path, options: LoadOptions, /) -> Model: ...
 def load_task(
-    paths: Sequence[_Path], options: LoadOptions, previous_model: _Path, has_labels: bool, /
+    paths: Sequence[_Path],
+    options: LoadOptions,
+    previous_model: _Path,
+    has_labels: bool,
+    postprocess: bool,
+    /,
 ) -> Task: ...
 def postprocessing_for(task: Task, file: _Path, keep_largest: bool, /) -> Postprocessing: ...
 def predictor_batch(

@@ -41,7 +41,8 @@ struct BatchOptions {
   bool preview = false;
   /// Whether to write a table of each label's volume and mean intensity.
   bool statistics = false;
-  /// nnU-Net's postprocessing.pkl, whose steps are applied to the masks. It may be empty.
+  /// nnU-Net's postprocessing.pkl, whose steps are applied to the masks. If this is empty, a task
+  /// that nnU-Net chose applies its own.
   std::filesystem::path postprocessing;
   /// Whether to apply Postprocessing::keep_largest to the masks. It excludes `postprocessing`.
   bool keep_largest = false;
@@ -85,6 +86,9 @@ struct BatchOptions {
   /// Whether to resample further channels to the grid of the first although their files name no
   /// frame of reference. The caller then vouches that their coordinates agree.
   bool resample_channels = false;
+  /// The ending of the masks in a folder of results, such as "nii.gz" or ".seg.nrrd". If this is
+  /// empty, they get the model's.
+  std::string format{};
 
   /// Throws OptionError if an option is out of range or contradicts another.
   void check() const;

@@ -18,7 +18,8 @@ class Postprocessing {
   /// The steps run in order, each on the result of the last. Without any, nothing changes.
   explicit Postprocessing(std::vector<KeepLargestStep> steps = {}) : steps_(std::move(steps)) {}
 
-  /// Reads nnU-Net's postprocessing.pkl. Throws ModelError, which names what is not built in.
+  /// Reads nnU-Net's postprocessing.pkl, also from within a zip. Throws ModelError, which names
+  /// what is not built in.
   static Postprocessing load(const std::filesystem::path& file);
   /// Reads a postprocessing.pkl for the masks of `dataset`. `dataset_name` is from the plans, and
   /// may be empty. Also throws ModelError if the steps, or the files around `file`, show that the
@@ -42,9 +43,14 @@ class Postprocessing {
   void apply(LabelMap& labels) const;
   /// Whether there is no step, so that apply() changes nothing.
   bool empty() const { return steps_.empty() && !each_label_; }
+  /// The steps that come before any that keep the largest piece of each label.
+  const std::vector<KeepLargestStep>& steps() const { return steps_; }
+  /// The postprocessing.pkl that the steps were read from, or an empty path.
+  const std::filesystem::path& file() const { return file_; }
 
  private:
   std::vector<KeepLargestStep> steps_;
+  std::filesystem::path file_;
   bool each_label_ = false;
 };
 

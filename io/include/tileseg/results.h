@@ -6,6 +6,7 @@
 #pragma once
 
 #include <filesystem>
+#include <limits>
 #include <optional>
 #include <vector>
 
@@ -80,6 +81,36 @@ struct EvaluateOptions {
   bool ignore_geometry = false;
   /// Whether to replace files that were edited, that have no record, or that are another scan's.
   bool overwrite = false;
+  /// Whether to measure surfaces and volumes too. Two tables then go beside the summary, with
+  /// "_cases.csv" and "_means.csv" in place of its ending.
+  bool surfaces = false;
+  /// The surface Dice counts what lies within this distance, in Evaluation::length_unit.
+  double tolerance = 1;
+};
+
+/// How the surfaces of one structure agree. All scores are NaN if neither mask has the structure.
+/// If only one has it, the distances are infinite and `dice` is 0.
+struct SurfaceScores {
+  static constexpr double kUndefined = std::numeric_limits<double>::quiet_NaN();
+
+  /// The larger of the 95th percentiles of the distances in the two directions.
+  double hd95 = kUndefined;
+  double from_reference = kUndefined;   ///< The mean distance of the reference's surface.
+  double from_prediction = kUndefined;  ///< The mean distance of the prediction's surface.
+  double dice = kUndefined;             ///< The share of both surfaces within the tolerance.
+
+  double mean_distance() const { return (from_reference + from_prediction) / 2; }
+};
+
+/// One metric's mean over the cases in which it is finite, with its 95% bootstrap interval. The
+/// interval is NaN for fewer than two cases.
+struct MeanScore {
+  std::string metric;  ///< The metric's column in the table of cases, such as "hd95_mm".
+  double mean = SurfaceScores::kUndefined;
+  double low = SurfaceScores::kUndefined;
+  double high = SurfaceScores::kUndefined;
+  int64_t cases = 0;
+  int64_t infinite_cases = 0;  ///< The cases that are left out as only one mask has the structure.
 };
 
 /// Counts the voxels of one structure. Ignored voxels are in none of the counts.
@@ -98,16 +129,24 @@ struct CaseEvaluation {
   std::string name;
   std::filesystem::path reference;
   std::filesystem::path prediction;
-  std::vector<Overlap> overlaps;  ///< The overlap of each of Evaluation::structures.
-  int64_t voxels = 0;             ///< The number of voxels that are not ignored.
-  int64_t differing_voxels = 0;   ///< The number of counted voxels whose two labels differ.
+  std::vector<Overlap> overlaps;          ///< The overlap of each of Evaluation::structures.
+  int64_t voxels = 0;                     ///< The number of voxels that are not ignored.
+  int64_t differing_voxels = 0;           ///< The number of counted voxels whose two labels differ.
+  std::vector<SurfaceScores> surfaces{};  ///< They are like `overlaps`, if they were asked for.
+  double voxel_volume = 1;                ///< It is in Evaluation::volume_unit.
 };
 
 struct Evaluation {
   std::vector<Structure> structures;
   std::vector<CaseEvaluation> cases;  ///< The cases that were compared.
   std::vector<CaseResult> results;
-  std::filesystem::path summary;  ///< The file that was written, if any.
+  std::filesystem::path summary;        ///< The file that was written, if any.
+  std::vector<std::string> warnings{};  ///< They are about the files that were written.
+  // The rest is set only if surfaces were asked for.
+  std::string length_unit{};  ///< It is "mm", "pixels" or, for a TIFF stack, "spacing_units".
+  std::string volume_unit{};  ///< It is "ml", "mm2" for a flat image, or else as `length_unit`.
+  std::vector<std::vector<MeanScore>> means{};  ///< The metrics of each of `structures`.
+  std::vector<std::filesystem::path> tables{};  ///< The CSV files that were written.
 
   /// Returns a score's mean over the cases in which either mask has the structure, or else NaN.
   double mean(size_t structure, double (Overlap::*score)() const) const;

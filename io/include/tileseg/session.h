@@ -38,7 +38,8 @@ struct ScanRequest {
   /// The labels of the previous stage on the scan's grid, for a cascade that the task does not
   /// feed.
   std::optional<LabelMap> previous_stage;
-  /// The steps that are applied to the labels. By default there are none.
+  /// The steps that are applied to the labels. By default they are those that nnU-Net chose
+  /// for the task, if any.
   Postprocessing postprocessing{std::vector<KeepLargestStep>()};
   /// Whether to fill ScanResult::probabilities, which takes classes x voxels x 4 bytes.
   bool probabilities = false;

@@ -11,6 +11,7 @@
 #include "tileseg/dataset.h"
 #include "tileseg/model_folder.h"
 #include "tileseg/options.h"
+#include "tileseg/postprocessing.h"
 #include "tileseg/volume.h"
 
 namespace tileseg {
@@ -19,6 +20,8 @@ namespace tileseg {
 struct TaskDefinition;
 
 #pragma GCC visibility push(default)
+
+struct TaskOptions;
 
 /// What one step of a task file makes.
 using TaskVolume = std::variant<Image, LabelMap>;
@@ -71,9 +74,17 @@ class Task {
   const ModelFolder* cascade_that_needs_labels() const;
   /// What a user should be told about the models. No warning occurs twice.
   const std::vector<std::string>& warnings() const;
+  /// Returns the steps that a run applies to its labels: `asked` if the caller has asked for any or
+  /// named a file, and otherwise those that nnU-Net chose for the task's models, if it did.
+  const Postprocessing& postprocessing(const Postprocessing& asked) const;
+  /// Says what nnU-Net chose, and names a postprocessing file of the models that a run with these
+  /// steps leaves out.
+  std::vector<std::string> notices(const Postprocessing& applied) const;
 
  private:
   friend struct SessionState;
+  friend Task load_task(const std::vector<std::filesystem::path>& models,
+                        const TaskOptions& options);
   struct Parts;
   std::shared_ptr<const Parts> parts_;
 };
@@ -85,10 +96,14 @@ struct TaskOptions {
   std::filesystem::path previous_model;
   /// Whether every scan will come with the previous stage's labels, so that stage is not loaded.
   bool has_previous_labels = false;
+  /// Whether a task that nnU-Net chose comes with the postprocessing that it chose.
+  bool postprocess = true;
 };
 
 /// Loads a member from each path, as load_model_folder does, and the previous stage of each
-/// cascade. Throws ModelError or OptionError.
+/// cascade. A dataset's folder or zip with an inference_information.json stands for the models and
+/// folds that this names and, if it is the only path, for their postprocessing too. Throws
+/// ModelError or OptionError.
 Task load_task(const std::vector<std::filesystem::path>& models, const TaskOptions& options = {});
 
 #pragma GCC visibility pop

@@ -10,8 +10,8 @@
 namespace tileseg {
 namespace {
 
-std::vector<std::filesystem::path> files_of(const ModelSet& models) {
-  std::vector<std::filesystem::path> files;
+std::vector<std::filesystem::path> files_of(const ModelSet& models, const OutputPlan& outputs) {
+  std::vector<std::filesystem::path> files{outputs.postprocessing.file()};
   for (const auto& [folder, feeds_next] : models.stages()) {
     // A zip is one of the folders on the way.
     for (auto path = folder.path; path.has_relative_path(); path = path.parent_path())
@@ -27,14 +27,17 @@ std::vector<std::filesystem::path> files_of(const ModelSet& models) {
 
 BatchInputs::BatchInputs(const ModelSet& models, const BatchOptions& options,
                          const OutputPlan& outputs)
-    : CaseList(find_cases(models.first_member(), options, outputs.files, files_of(models))),
+    : CaseList(
+          find_cases(models.first_member(), options, outputs.files, files_of(models, outputs))),
       planner(planner_for(models.task(), options)),
-      recipe(recipe_of(models, options, planner)),
+      recipe(recipe_of(models, options, planner, outputs.postprocessing)),
       scans(cases.size()) {
   if (outputs.needs.consensus.fold_labels && models.predictor(0, 0).options().passes != Passes()) {
     throw OptionError(
         "`save_uncertainty` compares the folds' own results, so it needs `passes=all`");
   }
+  const std::vector<std::string> about_models = models.task().notices(outputs.postprocessing);
+  notices.insert(notices.begin(), about_models.begin(), about_models.end());
   check_output_folder(models.first_member(), options, guard);
   const OverwriteOrder order(options.output, digest_of_text(recipe));
   std::vector<std::string> objections;

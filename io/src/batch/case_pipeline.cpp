@@ -32,7 +32,7 @@ class CaseInFlight {
     result_.seconds = read + prepare + predict + write;
     result_.peak_bytes = std::max(result_.peak_bytes, memory_.sample());
     if (goes_on && step + 1 < steps_.size()) return;
-    if (goes_on) result_.status = Status::kWritten;
+    if (goes_on && result_.status == Status::kStopped) result_.status = Status::kWritten;
     steps_.clear();
   }
 

@@ -48,8 +48,8 @@ struct CasePipeline {
 };
 
 /// Runs the cases whose status is kStopped, and only reports the others. A case whose steps all
-/// return is kWritten. One whose step throws is kFailed, or stays kStopped if that is Cancelled.
-/// `should_stop` is asked before every step.
+/// return is kWritten, unless they have set another status. One whose step throws is kFailed, or
+/// stays kStopped if that is Cancelled. `should_stop` is asked before every step.
 std::vector<CaseResult> run_cases(std::vector<CaseResult> cases, const CasePipeline& pipeline,
                                   SerialCallbacks& callbacks);
 

@@ -7,8 +7,24 @@
 #include "files/stopwatch.h"
 #include "formats/formats.h"
 #include "outputs/mask.h"
+#include "scan/input_names.h"
+#include "task/add_warnings.h"
 
 namespace tileseg {
+
+void CaseRun::warn_of_scan(const std::string& warning, const std::string& prefix) {
+  add_warnings(result_.warnings, {prefix + warning});
+  add_warnings(provenance_.notes.warnings, {without_paths(warning, files_.inputs)});
+}
+
+void CaseRun::complete_notes() {
+  CaseNotes& notes = provenance_.notes;
+  notes.uncertainty = result_.uncertainty;
+  const ResultRecord earlier(files_.output);
+  if (!earlier_.keeps_mask || !earlier.knows_main_file()) return;
+  add_warnings(notes.warnings, earlier.notes().warnings);
+  if (!notes.uncertainty) notes.uncertainty = earlier.notes().uncertainty;
+}
 
 std::optional<LabelMap> CaseRun::read_files() {
   const Stopwatch watch(result_.step_seconds.read);
@@ -18,11 +34,11 @@ std::optional<LabelMap> CaseRun::read_files() {
   });
   scan_ = batch_.inputs.planner.read(files_.inputs, batch_.inputs.scans[index_]);
   provenance_ = provenance.get();
-  std::ranges::copy(scan_.warnings, std::back_inserter(result_.warnings));
+  for (const std::string& warning : scan_.warnings) warn_of_scan(warning);
   result_.passed_over = scan_.passed_over;
   result_.resampled_channels = scan_.resampled_channels;
   for (const std::string& warning : plausibility_warnings(batch_.models.task(), scan_.image))
-    result_.warnings.push_back(files_.inputs.front().string() + ": " + warning);
+    warn_of_scan(warning, files_.inputs.front().string() + ": ");
   result_.scan_shape = scan_.image.shape;
   std::optional<LabelMap> previous_stage;
   if (!files_.previous_stage.empty()) previous_stage = read_labels(files_.previous_stage, scan_);
@@ -63,6 +79,8 @@ void CaseRun::advance_task(const std::function<void()>& work) {
     result_.resampled_shape = outcome.resampled_shape;
     result_.step_seconds.prepare = outcome.prepare_seconds;
     result_.step_seconds.predict = outcome.predict_seconds;
+    for (const std::string& warning : outcome.scan_warnings)
+      warn_of_scan(warning, files_.name + ": ");
     for (const std::string& warning : outcome.warnings)
       result_.warnings.push_back(files_.name + ": " + warning);
   };
@@ -128,7 +146,8 @@ void CaseRun::warn_of_earlier_files() {
 void CaseRun::write() {
   const Stopwatch watch(result_.step_seconds.write);
   StagedFiles staged(files_.output);
-  CaseData data{.scan = scan_,
+  CaseData data{.name = mask_stem(files_.output),
+                .scan = scan_,
                 .first_stage = batch_.models.stages().front().folder,
                 .dataset = batch_.models.task().dataset(),
                 .stop_if_asked = [this] {
@@ -148,6 +167,7 @@ void CaseRun::write() {
   }
   data.mask = stage_or_keep_mask(staged);
   stage_outputs(staged, OutputSource::kMask, data);
+  complete_notes();
   std::ranges::copy(commit_case(staged, files_, batch_.inputs.guard, provenance_,
                                 batch_.options.continue_prediction),
                     std::back_inserter(result_.warnings));

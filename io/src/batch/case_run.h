@@ -36,6 +36,10 @@ class CaseRun {
  private:
   /// Reads the scan, and returns a cascade's earlier labels if the case has those.
   std::optional<LabelMap> read_files();
+  /// Adds a warning that any run of the case would give, and so its record keeps it too.
+  void warn_of_scan(const std::string& warning, const std::string& prefix = {});
+  /// A mask that is kept keeps what its own run noted.
+  void complete_notes();
   void start_task(std::optional<LabelMap> previous_stage);
   /// Calls `work`, and enters the task's outcome in the result whether or not that throws. The
   /// task's errors name no file, so they get the first input's name here.

@@ -11,6 +11,9 @@ struct LatestRun {
   std::filesystem::path input;      ///< Absolute, or empty if the cases were listed one by one.
   std::string recipe;               ///< The recipe's digest, as in Origin.
   std::vector<std::string> series;  ///< The selectors, as in BatchOptions.
+  std::string ending;  ///< The masks' ending if it is not the dataset's, or else empty.
+
+  std::string ending_or(const std::string& usual) const { return ending.empty() ? usual : ending; }
 };
 
 void write_latest_run(const std::filesystem::path& folder, const LatestRun& run);

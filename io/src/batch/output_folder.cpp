@@ -14,6 +14,20 @@ FolderDescription description_of(const ModelFolder& model) {
   return {{"dataset.json", model.dataset_json}, {"plans.json", model.plans_json}};
 }
 
+/// A run in another format would leave two masks of each case, of which one may be outdated.
+void refuse_second_format(const ModelFolder& model, const BatchOptions& options) {
+  const std::string earlier = read_latest_run(options.output).ending_or(model.file_ending);
+  if (earlier == mask_ending(model, options)) return;
+  for (const fs::path& file : list_folder(options.output).files) {
+    const bool is_earlier_mask = file.filename().string().ends_with(earlier) &&
+                                 ResultRecord(file).recorded_origin(file).has_value();
+    if (!is_earlier_mask) continue;
+    throw OptionError(options.output.string() + " holds masks that end in " + earlier +
+                      "; keep to `format=" + earlier.substr(1) +
+                      "`, or choose another output folder");
+  }
+}
+
 }  // namespace
 
 void check_output_folder(const ModelFolder& model, const BatchOptions& options,
@@ -21,6 +35,7 @@ void check_output_folder(const ModelFolder& model, const BatchOptions& options,
   if (writes_single_file(options)) return;
   const fs::path arguments = options.output / kArgumentsFile;
   if (is_present(arguments)) {
+    refuse_second_format(model, options);
     refuse<OptionError>(guard.objection_to_description(arguments, Standing::kOurs));
     for (const auto& [name, text] : changes_in(options.output, description_of(model))) {
       const fs::path file = options.output / name;
@@ -55,7 +70,7 @@ void set_up_output_folder(const ModelFolder& model, const BatchOptions& options,
   if (options.overwrite && !options.continue_prediction)
     OverwriteOrder::give(folder, digest_of_text(inputs.recipe), inputs.masks_to_overwrite);
   write_latest_run(folder, {options.input.empty() ? fs::path() : fs::absolute(options.input),
-                            digest_of_text(inputs.recipe), options.series});
+                            digest_of_text(inputs.recipe), options.series, asked_ending(options)});
   write_text_file(folder / kArgumentsFile, arguments_json(options));
   write_description(folder, description_of(model));
 }

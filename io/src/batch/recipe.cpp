@@ -40,10 +40,17 @@ std::vector<std::string> weights_of(const ModelFolder& folder, Passes passes) {
   return digests;
 }
 
+std::string digest_of_steps(const Postprocessing& postprocessing) {
+  Json steps;
+  for (const auto& [labels, background] : postprocessing.steps())
+    steps.push_back({{"labels", labels}, {"background", background}});
+  return steps.empty() ? "" : digest_of_text(steps.dump());
+}
+
 }  // namespace
 
 std::string recipe_of(const ModelSet& models, const BatchOptions& options,
-                      const ScanPlanner& planner) {
+                      const ScanPlanner& planner, const Postprocessing& postprocessing) {
   const PredictorOptions& settings = models.predictor(0, 0).options();
   Json stages = Json::array();
   for (const auto& [folder, feeds_next] : models.stages()) {
@@ -64,7 +71,7 @@ std::string recipe_of(const ModelSet& models, const BatchOptions& options,
                {"passes", to_string(settings.passes)},
                {"fp16_corners", settings.fp16_corners},
                {"precision", word_for(settings.precision)},
-               {"postprocessing", digest_of_file(options.postprocessing)},
+               {"postprocessing", digest_of_steps(postprocessing)},
                {"keep_largest", options.keep_largest}});
   if (const TaskDefinition* task = models.task().definition()) {
     recipe["task"] = task->digest;

@@ -9,6 +9,6 @@ namespace tileseg {
 /// A JSON object, equal for two runs whose results may stand in for each other. Devices, backends
 /// and threads are left out, so that a run can be resumed on another machine.
 std::string recipe_of(const ModelSet& models, const BatchOptions& options,
-                      const ScanPlanner& planner);
+                      const ScanPlanner& planner, const Postprocessing& postprocessing);
 
 }  // namespace tileseg

@@ -10,7 +10,7 @@ TaskNeeds needs_of(const Task& task, const ScanRequest& request) {
     throw OptionError("a task file's steps work on labels, so it gives no `probabilities`");
   TaskNeeds needs;
   needs.consensus.members = task.member_count();
-  if (!request.postprocessing.empty()) needs.add_postprocessing();
+  if (!task.postprocessing(request.postprocessing).empty()) needs.add_postprocessing();
   return needs;
 }
 
@@ -113,11 +113,13 @@ ScanResult ScanRun::run(ReplicaPool& replicas, const std::filesystem::path& scra
   const Buffer<float> probabilities = mean_probabilities(consensus);
   consensus.finish([this] { stop_if_asked(); });
   LabelMap labels = consensus.labels();
-  request_.postprocessing.apply(labels);
+  models_.task().postprocessing(request_.postprocessing).apply(labels);
+  std::vector<std::string> warnings = task.outcome().scan_warnings;
+  std::ranges::copy(task.outcome().warnings, std::back_inserter(warnings));
   return {{labels.shape, delivered(labels.voxels, request_.labels_target)},
           delivered(probabilities, request_.probabilities_target),
           task.outcome().report,
-          task.outcome().warnings};
+          warnings};
 }
 
 }  // namespace tileseg

@@ -146,6 +146,7 @@ void name_outputs(std::vector<Case>& cases, const ModelFolder& model, const Batc
                   const std::vector<OutputFile>& outputs) {
   if (options.cases.empty()) refuse_mistyped_ending(options);
   const bool single_file = writes_single_file(options);
+  if (!single_file) refuse_file_name_as_folder(options.output);
   if (single_file && cases.size() > 1) {
     throw OptionError(options.input.string() + " holds " + std::to_string(cases.size()) +
                       " cases, so the output must be a folder, not " + options.output.string());
@@ -156,12 +157,15 @@ void name_outputs(std::vector<Case>& cases, const ModelFolder& model, const Batc
     throw OptionError(previous.string() +
                       ": there is no such folder of results from the previous stage");
   }
+  const std::string ending = mask_ending(model, options);
   for (Case& each : cases) {
-    const std::string file_name = each.name + model.file_ending;
+    const std::string file_name = each.name + ending;
     if (!each.has_own_output)
       each.output = single_file ? options.output : options.output / file_name;
     each.has_own_output = each.has_own_output || single_file;
     each.previous_stage = previous_folder ? previous / file_name : previous;
+    if (previous_folder && !is_present(each.previous_stage))
+      each.previous_stage = previous / (each.name + model.file_ending);
     list_outputs(each, model.reader, outputs);
   }
   if (!options.cases.empty()) refuse_shared_outputs(cases);
@@ -225,7 +229,7 @@ void refuse_hidden_name(Case& each, const BatchOptions& options) {
 
 fs::path Case::path_of(const OutputFile& file) const {
   const auto parts = parse_image_name(output);
-  fs::path stem = output.parent_path() / (parts ? parts->stem : name);
+  fs::path stem = output.parent_path() / (parts && has_own_output ? parts->stem : name);
   if (file.kind.empty()) return stem += file.ending;
   if (!has_own_output) return output.parent_path() / file.kind / (name + file.ending);
   if (is_slicer_segmentation(output)) stem.replace_extension();
@@ -246,8 +250,10 @@ FoundInputs find_inputs(const Dataset& dataset, const BatchOptions& options) {
   check_selectors(options.series, dataset.channel_names.size());
   FoundInputs found;
   if (reads_studies(options) || reads_folder(options)) {
-    found = reads_studies(options) ? cases_in_studies(input, options.series)
-                                   : cases_in_folder(input, dataset, continues_in_place(options));
+    const std::string ending = options.format.empty() ? dataset.file_ending : asked_ending(options);
+    found = reads_studies(options)
+                ? cases_in_studies(input, options.series)
+                : cases_in_folder(input, dataset, continues_in_place(options) ? ending : "");
     refuse_shared_names(found.cases);
     return found;
   }

@@ -196,34 +196,32 @@ std::vector<Case> group_into_cases(const std::vector<Entry>& images, size_t chan
   return cases;
 }
 
-/// `a.nii.gz` beside `a_0000`, or beside the DICOM folder `a`, is a result.
-void drop_results(std::vector<Entry>& images, const std::string& ending) {
-  std::set<std::string> stems;
+/// `a.nii.gz` is a result if it lies beside `a_0000`, the DICOM folder `a` or the study `a`.
+void drop_results(std::vector<Entry>& images, const std::vector<Case>& studies,
+                  const std::string& ending) {
+  std::set<std::string> first_channels;
+  for (const Case& study : studies) first_channels.insert(study.name + channel_suffix(0));
   for (const Entry& image : images) {
-    stems.insert(image.stem);
-    if (image.ending.empty()) stems.insert(image.stem + channel_suffix(0));
+    first_channels.insert(image.stem);
+    if (image.ending.empty()) first_channels.insert(image.stem + channel_suffix(0));
   }
   std::erase_if(images, [&](const Entry& image) {
-    return image.ending == ending && stems.contains(image.stem + channel_suffix(0));
+    const std::string name = image.stem + image.ending;
+    return !image.ending.empty() && name.ends_with(ending) &&
+           first_channels.contains(name.substr(0, name.size() - ending.size()) + channel_suffix(0));
   });
 }
 
 }  // namespace
 
-FoundInputs cases_in_folder(const fs::path& folder, const Dataset& dataset, bool holds_results) {
+FoundInputs cases_in_folder(const fs::path& folder, const Dataset& dataset,
+                            const std::string& results_ending) {
   const std::string ending = lower_case(dataset.file_ending);
   const auto format = parse_image_name(ending);
   FoundInputs found;
   std::vector<Entry> images = list_images(folder, format && is_picture(format->format), found);
   prefer_ending(images, ending);
-  if (holds_results) drop_results(images, ending);
-  if (holds_results) {
-    std::set<std::string> studies;
-    for (const Case& each : found.cases) studies.insert(each.name);
-    std::erase_if(images, [&](const Entry& image) {
-      return image.ending == ending && studies.contains(image.stem);
-    });
-  }
+  if (!results_ending.empty()) drop_results(images, found.cases, lower_case(results_ending));
   if (images.empty() && found.cases.empty()) {
     throw InputError(folder.string() + ": there are no images in it, such as case_0000" +
                      dataset.file_ending + " or a DICOM series");

@@ -6,11 +6,11 @@
 
 namespace tileseg {
 
-/// Returns the cases without outputs. With `holds_results`, the files
-/// that an earlier run wrote into the folder are passed over. Throws InputError if there is no
+/// Returns the cases without outputs. Unless `results_ending` is empty, the masks that an earlier
+/// run wrote into the folder with that ending are passed over. Throws InputError if there is no
 /// case.
 FoundInputs cases_in_folder(const std::filesystem::path& folder, const Dataset& dataset,
-                            bool holds_results);
+                            const std::string& results_ending);
 
 /// The files and sub-folders of `folder` that none of its cases reads or writes, but for hidden
 /// ones and for what holds the results.

@@ -1,12 +1,12 @@
 #include "cases/manifest.h"
 
 #include <boost/locale/utf.hpp>
-#include <boost/tokenizer.hpp>
 #include <fstream>
 #include <set>
 
 #include "cases/input_folder.h"
 #include "cases/study_cases.h"
+#include "files/csv_text.h"
 #include "files/paths.h"
 #include "files/text.h"
 #include "formats/formats.h"
@@ -116,16 +116,12 @@ std::string read_text(const fs::path& file) {
 
 /// Leaves out empty rows and comments.
 std::vector<Row> split_rows(const std::string& text, char separator) {
-  using Separator = boost::escaped_list_separator<char>;
-  const boost::tokenizer<Separator> cells(text, Separator("", std::string{separator, '\n'}, "\""));
   std::vector<Row> rows;
-  Row row;
-  for (auto cell = cells.begin(); cell != cells.end(); ++cell) {
-    row.cells.push_back(trimmed(*cell));
-    if (*std::prev(cell.base()) != '\n') continue;
+  for (int64_t number = 1; const std::vector<std::string>& cells : split_cells(text, separator)) {
+    Row row{number++, cells};
+    std::ranges::transform(cells, row.cells.begin(), trimmed);
     const bool comment = row.cells[0].starts_with("# ");
     if (!std::ranges::all_of(row.cells, &std::string::empty) && !comment) rows.push_back(row);
-    row = {row.number + 1, {}};
   }
   return rows;
 }

@@ -1,7 +1,11 @@
 #include "files/csv_text.h"
 
+#include <boost/tokenizer.hpp>
+#include <charconv>
+#include <cmath>
 #include <iomanip>
 #include <sstream>
+#include <utility>
 
 #include "files/text.h"
 
@@ -36,6 +40,32 @@ std::string text_cell(const std::string& text) {
   const bool number = text.find_first_of("0123456789") != std::string::npos &&
                       text.find_first_not_of("0123456789eE +-.,:/%$()") == std::string::npos;
   return quoted_cell(formula || number || spells_a_value(text) ? "'" + text : text);
+}
+
+std::string number_cell(double value, int digits) {
+  if (std::isnan(value)) return {};
+  std::array<char, 32> text{};
+  return {text.data(),
+          std::to_chars(text.begin(), text.end(), value, std::chars_format::general, digits).ptr};
+}
+
+std::string with_mark_for_excel(const std::string& table) {
+  const bool ascii = std::ranges::all_of(table, [](unsigned char c) { return c < 0x80; });
+  return (ascii ? "" : "\xEF\xBB\xBF") + table;
+}
+
+std::vector<std::vector<std::string>> split_cells(const std::string& text, char separator) {
+  using Separator = boost::escaped_list_separator<char>;
+  const boost::tokenizer<Separator> cells(text, Separator("", std::string{separator, '\n'}, "\""));
+  std::vector<std::vector<std::string>> rows;
+  std::vector<std::string> row;
+  for (auto cell = cells.begin(); cell != cells.end(); ++cell) {
+    row.push_back(*cell);
+    // The tokenizer gives one more empty cell after the last line feed, which is no row.
+    const bool is_beyond_text = cell.base() == text.end() && std::next(cell) == cells.end();
+    if (*std::prev(cell.base()) == '\n' && !is_beyond_text) rows.push_back(std::exchange(row, {}));
+  }
+  return rows;
 }
 
 }  // namespace tileseg

@@ -11,7 +11,7 @@ namespace {
 namespace fs = std::filesystem;
 
 void commit_with_record(StagedFiles& staged, ResultRecord record, const Provenance& provenance) {
-  record.set_maker(provenance.recipe, provenance.scan);
+  record.set_maker(provenance.recipe, provenance.scan, provenance.notes);
   for (const fs::path& file : staged.files())
     record.add(file, staged.staged_path(file), provenance.origin_of(file));
   staged.write_text(record.path(), record.text());

@@ -13,6 +13,7 @@ struct Provenance {
   std::string earlier_labels;  ///< The digest of a cascade's earlier labels.
   /// For each file that only describes the mask, such as a table, the mask's digest.
   std::map<std::filesystem::path, std::string> described_masks;
+  CaseNotes notes;
 
   Origin origin_of(const std::filesystem::path& file) const;
 };

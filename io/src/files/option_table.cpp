@@ -35,6 +35,8 @@ constexpr auto kBatchOptions = std::to_array<BatchOption>({
      kFiles, "Split the cases between this many runs", "num_parts", /*lowest=*/1},
     {"part_id", &BatchOptions::part, "-part_id", "INT",
      kFiles, "Run this part of the cases, counted from 0", "part_id"},
+    {"format", &BatchOptions::format, "--format", "ENDING",
+     kResults, "The masks' format in a folder, such as seg.nrrd (default: the model's)", "format"},
     {"postprocessing", &BatchOptions::postprocessing, "--postprocessing", "FILE",
      kResults, "Apply nnU-Net's postprocessing.pkl to the masks", "postprocessing"},
     {"keep_largest", &BatchOptions::keep_largest, "--keep_largest", "",

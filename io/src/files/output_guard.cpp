@@ -39,7 +39,12 @@ bool is_write_protected(const fs::path& file) {
 }  // namespace
 
 void OutputGuard::protect(const fs::path& path, const char* role) {
-  if (!path.empty()) roles_.try_emplace(real_path(path), role);
+  if (path.empty()) return;
+  roles_.try_emplace(real_path(path), role);
+  // A path may lead through a zip.
+  fs::path existing = path;
+  while (existing.has_relative_path() && !is_present(existing)) existing = existing.parent_path();
+  if (existing != path && is_file(existing)) roles_.try_emplace(real_path(existing), role);
 }
 
 void OutputGuard::allow(const fs::path& file) { allowed_.insert(real_path(file)); }

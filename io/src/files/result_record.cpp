@@ -33,6 +33,22 @@ bool is_same_scan(const std::vector<InputIdentity>& recorded,
          });
 }
 
+CaseNotes notes_in(const Json& json) {
+  CaseNotes notes{json.value("warnings", std::vector<std::string>())};
+  if (!json.contains("entropy")) return notes;
+  Uncertainty& uncertainty = notes.uncertainty.emplace(json.at("entropy").get<double>());
+  if (json.contains("disagreement"))
+    uncertainty.disagreement = json.at("disagreement").get<double>();
+  return notes;
+}
+
+void add_notes(Json& json, const CaseNotes& notes) {
+  json["warnings"] = notes.warnings;
+  if (!notes.uncertainty) return;
+  json["entropy"] = notes.uncertainty->entropy;
+  if (const auto& share = notes.uncertainty->disagreement) json["disagreement"] = *share;
+}
+
 }  // namespace
 
 std::string digest_of_scan(const std::vector<InputIdentity>& scan) {
@@ -46,6 +62,8 @@ ResultRecord::ResultRecord(fs::path main_file) : main_file_(std::move(main_file)
   if (!json.is_object()) return;
   try {
     if (json.at("format") != kFormat || json.at("format_version") != kFormatVersion) return;
+    recipe_ = text_of(json.at("recipe"), -1, /*ascii=*/true);
+    notes_ = notes_in(json);
     for (const Json& channel : json.at("scan"))
       scan_.push_back({channel.at("place"), channel.at("stamp"), channel.at("contents")});
     for (const auto& [name, file] : json.at("files").items()) {
@@ -82,6 +100,7 @@ std::string ResultRecord::text() const {
         {"recipe", entry.origin.recipe}, {"scan", entry.origin.scan},
         {"labels", entry.origin.labels}};
   }
+  add_notes(json, notes_);
   return text_of(json, 1, /*ascii=*/false) + '\n';
 }
 
@@ -139,7 +158,8 @@ bool ResultRecord::holds(const fs::path& file, const Origin& origin) const {
          present_digest(file, *entry) == entry->sha256;
 }
 
-void ResultRecord::set_maker(std::string recipe, std::vector<InputIdentity> scan) {
+void ResultRecord::set_maker(std::string recipe, std::vector<InputIdentity> scan, CaseNotes notes) {
+  notes_ = std::move(notes);
   recipe_ = std::move(recipe);
   scan_ = std::move(scan);
 }

@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "tileseg/uncertainty.h"
+
 namespace tileseg {
 
 /// The hidden folder beside results that holds their records.
@@ -31,6 +33,12 @@ struct Origin {
   bool operator==(const Origin&) const = default;
 };
 
+/// What was learnt about a case while its result was made. It is the same for any run of the case.
+struct CaseNotes {
+  std::vector<std::string> warnings;  ///< They name no input's path.
+  std::optional<Uncertainty> uncertainty{};
+};
+
 /// Whose a file is.
 enum class Standing : uint8_t {
   kAbsent,
@@ -52,6 +60,12 @@ class ResultRecord {
   /// The scan that the result was made from, by channel. Empty if that is not known.
   const std::vector<InputIdentity>& scan() const { return scan_; }
 
+  /// The JSON object of the command that wrote last, as set_maker() got it.
+  const std::string& recipe() const { return recipe_; }
+  const CaseNotes& notes() const { return notes_; }
+  /// Whether the main file has an entry, even if it has been edited since.
+  bool knows_main_file() const { return entry_of(main_file_) != nullptr; }
+
   /// Reads the file. `scan` is what the caller works on, or empty if that is of no account.
   Standing standing(const std::filesystem::path& file,
                     const std::vector<InputIdentity>& scan = {}) const;
@@ -64,7 +78,7 @@ class ResultRecord {
   bool holds(const std::filesystem::path& file, const Origin& origin) const;
 
   /// `recipe` is a JSON object.
-  void set_maker(std::string recipe, std::vector<InputIdentity> scan);
+  void set_maker(std::string recipe, std::vector<InputIdentity> scan, CaseNotes notes);
   /// Enters `written`, which is about to become `file`. If that replaces a file of ours, it stays
   /// known, so that a kill between the record's arrival and the file's leaves nothing unexplained.
   void add(const std::filesystem::path& file, const std::filesystem::path& written,
@@ -86,6 +100,7 @@ class ResultRecord {
   std::filesystem::path main_file_;
   std::string recipe_ = "{}";
   std::vector<InputIdentity> scan_;
+  CaseNotes notes_;
   std::map<std::string, Entry> entries_;  ///< The keys are paths from the main file's folder.
 };
 

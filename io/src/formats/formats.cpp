@@ -155,6 +155,20 @@ std::string known_endings() {
   return list;
 }
 
+void refuse_file_name_as_folder(const fs::path& folder) {
+  constexpr auto kOtherEndings = std::to_array<std::string_view>(
+      {".3mf", ".csv",  ".dcm", ".glb", ".gltf", ".gz",  ".h5",  ".hdf5", ".html", ".jpeg",
+       ".jpg", ".json", ".mat", ".mgh", ".mgz",  ".mnc", ".npy", ".npz",  ".obj",  ".pdf",
+       ".ply", ".raw",  ".stl", ".txt", ".vti",  ".vtk", ".vtp", ".xlsx", ".zip"});
+  const bool is_image = parse_image_name(folder).has_value();
+  if (is_folder(folder) ||
+      (!is_image && std::ranges::count(kOtherEndings, word_ending(folder)) == 0))
+    return;
+  throw OptionError(folder.string() + ": " +
+                    (is_image ? "the output must be a folder" : unknown_ending()) +
+                    "; for a folder of this name, end it with /");
+}
+
 bool is_picture(Format format) {
   const Capacity capacity = row_of(format).capacity;
   return capacity == Capacity::kPicture || capacity == Capacity::kStackOfPictures;

@@ -32,6 +32,10 @@ std::optional<ImageName> parse_image_name(const std::filesystem::path& file);
 /// Lists every format's endings, for messages.
 std::string known_endings();
 
+/// Throws OptionError if `folder` does not exist yet and is named like a file, such as mesh.stl.
+/// Whoever gives that name does not expect a folder.
+void refuse_file_name_as_folder(const std::filesystem::path& folder);
+
 /// Whether the format is one of pictures, such as PNG, which hold no position or orientation.
 bool is_picture(Format format);
 

@@ -27,7 +27,9 @@ struct Pass {
 }  // namespace
 
 Postprocessing Postprocessing::load(const std::filesystem::path& file) {
-  return Postprocessing(read_postprocessing_steps(file));
+  Postprocessing result(read_postprocessing_steps(file));
+  result.file_ = file;
+  return result;
 }
 
 Postprocessing Postprocessing::keep_largest() {

@@ -5,6 +5,7 @@
 
 #include "files/paths.h"
 #include "labels/same_labels.h"
+#include "model_files.h"
 #include "tileseg/postprocessing.h"
 
 namespace tileseg {
@@ -40,8 +41,9 @@ std::string listed(const std::vector<Structure>& structures) {
 /// The folder with the dataset.json and plans.json that go with `file`; empty if there is none.
 /// An exported zip keeps those only in the models' own folders.
 fs::path folder_of_origin(const fs::path& file) {
+  const ModelFiles files(real_path(file).parent_path());
   fs::path folder = real_path(file).parent_path().parent_path();  // real_path ends in a slash
-  if (is_file(folder / "dataset.json")) return folder;
+  if (files.is_file(folder / "dataset.json")) return folder;
   const std::string name = folder.filename();
   constexpr std::string_view kEnsemble = "ensemble___";
   if (name.starts_with("crossval_results_folds_")) {
@@ -50,7 +52,7 @@ fs::path folder_of_origin(const fs::path& file) {
     const std::string members = name.substr(kEnsemble.size());
     folder = folder.parent_path().parent_path() / members.substr(0, members.find("___"));
   }
-  return is_file(folder / "dataset.json") ? folder : fs::path();
+  return files.is_file(folder / "dataset.json") ? folder : fs::path();
 }
 
 void require_same_origin(const fs::path& file, const fs::path& origin, const Dataset& dataset,
@@ -64,7 +66,7 @@ void require_same_origin(const fs::path& file, const fs::path& origin, const Dat
            otherwise);
   }
   const fs::path plans = origin / "plans.json";
-  if (dataset_name.empty() || !is_file(plans)) return;
+  if (dataset_name.empty() || !ModelFiles(plans).is_file(plans)) return;
   const std::string name = parse_dataset_name(read_plans_json(plans), plans);
   if (!name.empty() && name != dataset_name) {
     refuse(file, plans.string() + " is of " + name + ", but the masks are of " + dataset_name,
@@ -106,14 +108,15 @@ void require_fitting_first_step(const Dataset& dataset, const fs::path& file,
 
 Postprocessing Postprocessing::load(const fs::path& file, const Dataset& dataset,
                                     const std::string& dataset_name) {
-  std::vector<KeepLargestStep> steps = read_postprocessing_steps(file);
+  Postprocessing loaded = load(file);
+  const std::vector<KeepLargestStep>& steps = loaded.steps();
   require_labels_of(dataset, file, steps);
   if (const fs::path origin = folder_of_origin(file); !origin.empty()) {
     require_same_origin(file, origin, dataset, dataset_name);
   } else if (!steps.empty()) {
     require_fitting_first_step(dataset, file, steps.front());
   }
-  return Postprocessing(std::move(steps));
+  return loaded;
 }
 
 Postprocessing Postprocessing::for_model(const ModelFolder& model, const fs::path& file,

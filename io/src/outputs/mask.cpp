@@ -51,6 +51,13 @@ bool is_slicer_segmentation(const fs::path& file) {
   return lower_case(file.filename()).ends_with(".seg.nrrd");
 }
 
+std::string mask_stem(const fs::path& mask) {
+  const auto name = parse_image_name(mask);
+  if (!name) return mask.filename();
+  const fs::path stem = name->stem;
+  return is_slicer_segmentation(mask) ? stem.stem() : stem;
+}
+
 void stage_mask(StagedFiles& files, const fs::path& file, const LabelMap& labels,
                 const ScanGeometry& geometry, const Dataset& dataset) {
   if (!is_slicer_segmentation(file)) {

@@ -14,4 +14,7 @@ bool is_slicer_segmentation(const std::filesystem::path& file);
 void stage_mask(StagedFiles& files, const std::filesystem::path& file, const LabelMap& labels,
                 const ScanGeometry& geometry, const Dataset& dataset);
 
+/// Returns the file's name without its image ending, which may be .seg.nrrd.
+std::string mask_stem(const std::filesystem::path& mask);
+
 }  // namespace tileseg

@@ -7,8 +7,7 @@ namespace tileseg {
 
 class MaskDescription : public Output {
  public:
-  using Stage = void (*)(StagedFiles&, const std::filesystem::path&, const Scan&, const LabelMap&,
-                         const Dataset&);
+  using Stage = void (*)(StagedFiles&, const std::filesystem::path&, const CaseData&);
 
   /// `stage` must take no more memory than writing the mask does.
   MaskDescription(OutputFile file, Stage stage) : file_(std::move(file)), stage_(stage) {}
@@ -18,7 +17,7 @@ class MaskDescription : public Output {
   void add_needs(TaskNeeds& needs) const override { needs.scan_voxels = true; }
   void stage(StagedFiles& staged, const std::vector<std::filesystem::path>& paths,
              const CaseData& data) const override {
-    stage_(staged, paths.front(), data.scan, data.mask, data.dataset);
+    stage_(staged, paths.front(), data);
   }
 
  private:

@@ -29,6 +29,8 @@ enum class OutputSource : uint8_t {
 
 /// One case as an output sees it. Everything lies along the reader's axes.
 struct CaseData {
+  /// The mask's own name. Unlike that of a scan's folder, it tells no more than the results do.
+  std::string name;
   const Scan& scan;  ///< The scan has its voxels only if an output needs them.
   const ModelFolder& first_stage;
   const Dataset& dataset;

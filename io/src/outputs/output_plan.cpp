@@ -29,15 +29,15 @@ std::string kind_of_map(std::string label) {
 }  // namespace
 
 OutputPlan::OutputPlan(const Task& task, const BatchOptions& options)
-    : postprocessing(Postprocessing::for_model(task.first_member(), options.postprocessing,
-                                               options.keep_largest)) {
+    : postprocessing(task.postprocessing(Postprocessing::for_model(
+          task.first_member(), options.postprocessing, options.keep_largest))) {
   needs.consensus.members = task.member_count();
   needs.add_step(kMaskBytesPerVoxel);
   if (!postprocessing.empty()) needs.add_postprocessing();
 
-  const std::string floats =
-      float_image_ending(writes_single_file(options) ? options.output.string()
-                                                     : "mask" + task.first_member().file_ending);
+  const std::string floats = float_image_ending(
+      writes_single_file(options) ? options.output.string()
+                                  : "mask" + mask_ending(task.first_member(), options));
   offer(options.save_probabilities, probabilities_output());
   offer(options.preview, preview_output());
   offer(options.statistics, statistics_output());
@@ -98,6 +98,26 @@ void OutputPlan::offer_probability_maps(const Dataset& dataset,
     if (std::ranges::count(files, kind_of_map(label), &OutputFile::kind) == 0)
       unasked_files.push_back({kind_of_map(label), ending});
   }
+}
+
+std::string asked_ending(const BatchOptions& options) {
+  if (options.format.empty()) return {};
+  const std::string ending =
+      lower_case((options.format.starts_with('.') ? "" : ".") + options.format);
+  const auto name = parse_image_name("mask" + ending);
+  if (!name || (name->ending != ending && ending != ".seg.nrrd")) {
+    throw OptionError("`format` is '" + options.format + "', which is none of " + known_endings() +
+                      " .seg.nrrd");
+  }
+  if (writes_single_file(options) && !lower_case(options.output).ends_with(ending)) {
+    throw OptionError(options.output.string() + " does not end in " + ending +
+                      "; one mask's own ending chooses its format, so leave out `format`");
+  }
+  return ending;
+}
+
+std::string mask_ending(const ModelFolder& model, const BatchOptions& options) {
+  return options.format.empty() ? model.file_ending : asked_ending(options);
 }
 
 bool writes_single_file(const BatchOptions& options) {

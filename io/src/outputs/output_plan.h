@@ -29,6 +29,12 @@ struct OutputPlan {
                               const std::string& ending);
 };
 
+/// Returns the ending that BatchOptions::format names, with its dot, or an empty text. Throws
+/// OptionError.
+std::string asked_ending(const BatchOptions& options);
+/// Returns the ending of the masks in a folder of results. Throws OptionError.
+std::string mask_ending(const ModelFolder& model, const BatchOptions& options);
+
 /// Whether the batch's output names one mask, and not a folder.
 bool writes_single_file(const BatchOptions& options);
 

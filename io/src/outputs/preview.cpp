@@ -1,7 +1,9 @@
 #include "outputs/preview.h"
 
 #include <cmath>
+#include <map>
 
+#include "files/json_file.h"
 #include "files/text.h"
 #include "labels/label_counts.h"
 #include "outputs/canvas.h"
@@ -19,7 +21,10 @@ constexpr int kLine = Font::kLineHeight;
 // The planes share one scale, the largest at which they fit this side by side.
 constexpr double kMostWidth = 1320;
 constexpr double kMostHeight = 720;
+constexpr int kRoomForTitle = 190;
 constexpr double kFillOpacity = 0.3;
+/// With more labels than this, colours alone are too alike, so the planes show numbers too.
+constexpr size_t kMostLabelsByColour = 8;
 
 /// The values that become black and white.
 struct Window {
@@ -109,7 +114,7 @@ class Backdrop {
   }
 
   float value(int channel, int64_t voxel) const {
-    return image_.voxels[channel * voxel_count(image_.shape) + voxel];
+    return image_.channels == 0 ? 0 : image_.voxels[channel * voxel_count(image_.shape) + voxel];
   }
 
   const Image& image_;
@@ -128,9 +133,23 @@ struct Panel {
   /// Voxels for each pixel.
   double step_across() const { return static_cast<double>(plane.across.size) / width; }
   double step_down() const { return static_cast<double>(plane.down.size) / height; }
+
+  /// Returns the label at a pixel of the panel. Beyond its edges, that is the nearest pixel's.
+  uint16_t label_at(const LabelMap& labels, int column, int row) const {
+    return labels.voxels[plane.voxel(
+        static_cast<int64_t>((std::clamp(column, 0, width - 1) + 0.5) * step_across()),
+        static_cast<int64_t>((std::clamp(row, 0, height - 1) + 0.5) * step_down()))];
+  }
 };
 
-/// In a row, with room for a title and an orientation letter above and to the left of each.
+/// Such as "axial 64 of 127".
+std::string title_of(const PreviewPlane& plane) {
+  if (plane.slices == 1) return plane.title;
+  return plane.title + " " + std::to_string(plane.slice) + " of " + std::to_string(plane.slices);
+}
+
+/// In a row below the case's name, with room for a title and an orientation letter above and to the
+/// left of each.
 std::vector<Panel> lay_out(const std::vector<PreviewPlane>& planes) {
   double across = 0;
   double down = 0;
@@ -142,13 +161,12 @@ std::vector<Panel> lay_out(const std::vector<PreviewPlane>& planes) {
   const auto pixels = [&](double length) {
     return std::max(1, static_cast<int>(std::lround(length * scale)));
   };
-  constexpr int kRoomForTitle = 90;
   std::vector<Panel> panels;
   int x = kMargin;
   for (const PreviewPlane& plane : planes) {
     if (!plane.left.empty()) x += kMargin + 4;
     const int height = pixels(plane.down.length());
-    const int top = kMargin + (plane.title.empty() ? 0 : kLine) + (pixels(down) - height) / 2;
+    const int top = kMargin + (plane.title.empty() ? 1 : 2) * kLine + (pixels(down) - height) / 2;
     panels.push_back({plane, x, top, pixels(plane.across.length()), height});
     x += std::max(panels.back().width, kRoomForTitle) + kMargin;
   }
@@ -179,11 +197,7 @@ Colour backdrop_pixel(const Panel& panel, const Backdrop& backdrop, int x, int y
 void draw_panel(Canvas& canvas, const Font& font, const Panel& panel, const Backdrop& backdrop,
                 const LabelMap& labels) {
   const PreviewPlane& plane = panel.plane;
-  const auto label_at = [&](int x, int y) {
-    return labels.voxels[plane.voxel(
-        static_cast<int64_t>((std::clamp(x, 0, panel.width - 1) + 0.5) * panel.step_across()),
-        static_cast<int64_t>((std::clamp(y, 0, panel.height - 1) + 0.5) * panel.step_down()))];
-  };
+  const auto label_at = [&](int x, int y) { return panel.label_at(labels, x, y); };
   for (int y = 0; y < panel.height; ++y) {
     for (int x = 0; x < panel.width; ++x) {
       canvas.blend(panel.x + x, panel.y + y, backdrop_pixel(panel, backdrop, x, y));
@@ -194,12 +208,44 @@ void draw_panel(Canvas& canvas, const Font& font, const Panel& panel, const Back
       canvas.blend(panel.x + x, panel.y + y, label_colour(label), inside ? kFillOpacity : 1);
     }
   }
-  font.draw(canvas, panel.x, panel.y - kLine, plane.title, kFaintText);
-  const int beyond_title = font.width(plane.title) + kMargin;
+  font.draw(canvas, panel.x, panel.y - kLine, title_of(plane), kFaintText);
+  const int beyond_title = font.width(title_of(plane)) + kMargin;
   font.draw(canvas, panel.x + std::max((panel.width - font.width(plane.top)) / 2, beyond_title),
             panel.y - kLine, plane.top, kText);
   font.draw(canvas, panel.x - font.width(plane.left) - 4, panel.y + (panel.height - kLine) / 2,
             plane.left, kText);
+}
+
+/// Writes each label's value at the centre of the largest square that it fills, if there is room.
+void draw_numbers(Canvas& canvas, const Font& font, const Panel& panel, const LabelMap& labels) {
+  constexpr int kSmallestSide = 10;
+  struct Square {
+    int side = 0;
+    int right = 0;
+    int bottom = 0;
+  };
+  std::map<uint16_t, Square> largest;
+  std::vector<int> above(panel.width + 1);
+  std::vector<int> sides(panel.width + 1);
+  for (int y = 0; y < panel.height; ++y, std::swap(above, sides)) {
+    for (int x = 0; x < panel.width; ++x) {
+      const uint16_t label = panel.label_at(labels, x, y);
+      const bool grows = panel.label_at(labels, x - 1, y) == label &&
+                         panel.label_at(labels, x, y - 1) == label &&
+                         panel.label_at(labels, x - 1, y - 1) == label;
+      const int side = sides[x + 1] =
+          1 + (grows ? std::min({sides[x], above[x], above[x + 1]}) : 0);
+      if (label != 0 && side >= kSmallestSide && side > largest[label].side)
+        largest[label] = {side, x, y};
+    }
+  }
+  for (const auto& [label, square] : largest) {
+    const std::string number = std::to_string(label);
+    const int x = panel.x + square.right - (square.side + font.width(number)) / 2 + 1;
+    const int y = panel.y + square.bottom - (square.side + kLine) / 2 + 1;
+    font.draw(canvas, x + 1, y + 1, number, kBackground);
+    font.draw(canvas, x, y, number, kText);
+  }
 }
 
 /// The labels that occur anywhere in the mask, in columns.
@@ -210,8 +256,10 @@ class Legend {
     constexpr int kWidestName = 260;
     const std::vector<uint16_t> values = foreground_values(labels);
     for (const uint16_t value : std::span(values).first(std::min(values.size(), kMostEntries))) {
-      entries_.emplace_back(value, font.shortened(dataset.name_of_value(value), kWidestName));
+      entries_.emplace_back(value, std::to_string(value) + "  " +
+                                       font.shortened(dataset.name_of_value(value), kWidestName));
     }
+    needs_numbers_ = values.size() > kMostLabelsByColour;
     if (values.empty()) entries_.emplace_back(0, "The mask is empty.");
     if (values.size() > kMostEntries) {
       entries_.emplace_back(0, "and " + std::to_string(values.size() - kMostEntries) + " more");
@@ -220,6 +268,8 @@ class Legend {
       column_width_ = std::max(column_width_, kLine + font.width(entry.second) + 2 * kMargin);
     }
   }
+
+  bool needs_numbers() const { return needs_numbers_; }
 
   /// Enough that a long legend does not dwarf narrow planes.
   int least_width() const { return column_width_ * static_cast<int>(1 + entries_.size() / 30); }
@@ -245,12 +295,13 @@ class Legend {
   const Font& font_;
   std::vector<std::pair<uint16_t, std::string>> entries_;  ///< A value of 0 has no swatch.
   int column_width_ = 0;
+  bool needs_numbers_ = false;
 };
 
 }  // namespace
 
 void stage_preview(StagedFiles& files, const std::filesystem::path& file, const Scan& scan,
-                   const LabelMap& labels, const Dataset& dataset) {
+                   const LabelMap& labels, const Dataset& dataset, const std::string& name) {
   require_scan_under(labels, scan.image, file);
   const std::vector<PreviewPlane> planes = choose_planes(scan, labels);
   const std::vector<Panel> panels = lay_out(planes);
@@ -259,19 +310,27 @@ void stage_preview(StagedFiles& files, const std::filesystem::path& file, const 
   const Legend legend(font, labels, dataset);
 
   const int left = panels.front().x;
-  const int width = std::max(panels.back().x + panels.back().width - left, legend.least_width());
+  const int width = std::max(panels.back().x + std::max(panels.back().width, kRoomForTitle) - left,
+                             legend.least_width());
   int legend_top = 0;
   for (const Panel& panel : panels)
     legend_top = std::max(legend_top, panel.y + panel.height + kMargin);
   Canvas canvas(left + width + kMargin, legend_top + legend.rows(width) * kLine + kMargin,
                 kBackground);
-  for (const Panel& panel : panels) draw_panel(canvas, font, panel, backdrop, labels);
+  font.draw(canvas, left, kMargin / 2, font.shortened(as_in_json(name), width), kText);
+  for (const Panel& panel : panels) {
+    draw_panel(canvas, font, panel, backdrop, labels);
+    if (legend.needs_numbers()) draw_numbers(canvas, font, panel, labels);
+  }
   legend.draw(canvas, left, legend_top, width);
   files.write(file, [&](const std::filesystem::path& staged) { canvas.write_png(staged); });
 }
 
 std::unique_ptr<const Output> preview_output() {
-  return std::make_unique<MaskDescription>(OutputFile{"preview", ".png"}, stage_preview);
+  return std::make_unique<MaskDescription>(
+      preview_file(), [](StagedFiles& files, const auto& file, const CaseData& data) {
+        stage_preview(files, file, data.scan, data.mask, data.dataset, data.name);
+      });
 }
 
 }  // namespace tileseg

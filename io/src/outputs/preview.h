@@ -5,10 +5,13 @@
 
 namespace tileseg {
 
+inline OutputFile preview_file() { return {"preview", ".png"}; }
+
 std::unique_ptr<const Output> preview_output();
 
-/// The labels are as a prediction holds them. Throws OutputError, which names the file.
+/// The labels are as a prediction holds them, and `name` heads the picture. A scan without channels
+/// is black. Throws OutputError, which names the file.
 void stage_preview(StagedFiles& files, const std::filesystem::path& file, const Scan& scan,
-                   const LabelMap& labels, const Dataset& dataset);
+                   const LabelMap& labels, const Dataset& dataset, const std::string& name);
 
 }  // namespace tileseg

@@ -86,6 +86,9 @@ std::vector<PreviewPlane> choose_planes(const Scan& scan, const LabelMap& labels
     plane.down = screen_axis(view.down);
     const int through = 2 - map.source[3 - view.across - view.down];
     plane.corner += fullest[through] * strides[through];
+    plane.slices = shape[through];
+    plane.slice = scan.geometry->to_reader.reversed[2 - through] ? plane.slices - fullest[through]
+                                                                 : fullest[through] + 1;
     if (shape[through] == 1) {
       if (!oriented) plane.title.clear();
       return {plane};

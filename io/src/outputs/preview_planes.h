@@ -22,6 +22,9 @@ struct PreviewPlane {
   int64_t corner = 0;  ///< The voxel at the top left.
   ScreenAxis across;
   ScreenAxis down;
+  /// The plane is this one of so many, counted from 1 in the order of the scan's file.
+  int64_t slice = 1;
+  int64_t slices = 1;
 
   int64_t voxel(int64_t column, int64_t row) const {
     return corner + column * across.stride + row * down.stride;

@@ -1,61 +1,56 @@
 #include "outputs/statistics.h"
 
-#include <charconv>
+#include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "files/csv_text.h"
-#include "files/text.h"
-#include "formats/nifti/nifti_geometry.h"
-#include "formats/vector3.h"
 #include "labels/label_counts.h"
 #include "outputs/mask_description.h"
+#include "scan/voxel_size.h"
 
 namespace tileseg {
 namespace {
 
-/// Empty for NaN. It does not depend on the locale.
-std::string number_cell(double value) {
-  constexpr int kDigits = 7;  // what fp32 voxels and spacings hold
-  if (std::isnan(value)) return {};
-  std::array<char, 32> text{};
-  return {text.data(),
-          std::to_chars(text.begin(), text.end(), value, std::chars_format::general, kDigits).ptr};
-}
-
-/// In cubic mm. A NIfTI of a tilted gantry has the shear only in its sform. If its qform lies in
-/// the slices' planes, as dcm2niix and we write it, the third spacing is their distance. Otherwise
-/// the sform counts, whose third column is the longer step from one slice to the next.
-double voxel_volume(const ImageLayout& layout) {
-  const Frame& frame = layout.frame;
-  const double area = frame.spacing[0] * frame.spacing[1];
-  if (layout.nifti && layout.nifti->sform_code > 0 && frame.dimensions == 3) {
-    constexpr double kTolerance = 1e-3;
-    const Frame sform = nibabel_frame(*layout.nifti, layout.shape);
-    const Vector3 zooms = nibabel_zooms(*layout.nifti);
-    const double cosine = std::abs(determinant(sform.directions));
-    const Vector3 normal = cross(sform.directions[0], sform.directions[1]);
-    const bool has_planes =
-        layout.nifti->qform_code > 0 && length(cross(frame.directions[2], normal)) < kTolerance;
-    if (!has_planes && cosine > 0 && cosine < 1 - kTolerance * kTolerance &&
-        std::abs(sform.spacing[0] / zooms[0] - 1) < kTolerance)
-      return area * frame.spacing[2] * sform.spacing[2] / zooms[2] * cosine;
-  }
-  return area * frame.spacing[2] * std::abs(determinant(frame.directions));
-}
-
 /// The columns that follow from the number of voxels: their titles, and what one voxel adds.
-std::vector<std::pair<std::string, double>> size_columns(const ScanGeometry& geometry) {
-  // The stored frame is in mm, whatever unit the model's reader takes from a NIfTI header.
-  const Frame& frame = geometry.stored.frame;
-  const double area = frame.spacing[0] * frame.spacing[1];
-  const double volume = voxel_volume(geometry.stored);
+std::vector<std::pair<std::string, double>> size_columns(const VoxelSize& size) {
   const double unknown = std::nan("");
-  if (geometry.reader == ImageReader::kNaturalImage2D) return {{"volume_ml", unknown}};
-  if (!geometry.spacing_file.empty()) {
-    return {{"volume_ml", unknown}, {"volume_in_spacing_units", volume}};
+  if (size.unit == VoxelSize::Unit::kPixel) return {{"volume_ml", unknown}};
+  if (size.unit == VoxelSize::Unit::kOfSpacingFile)
+    return {{"volume_ml", unknown}, {"volume_in_spacing_units", size.volume}};
+  if (size.is_flat) return {{"volume_ml", unknown}, {"area_mm2", size.volume}};
+  return {{"volume_ml", size.volume / 1000}};
+}
+
+/// Says for each label whether it lies on a face of the scan. The two sides of a single plane are
+/// no faces.
+std::vector<bool> labels_on_faces(const LabelMap& labels) {
+  std::vector<bool> found(kLabelValues);
+  const auto [depth, height, width] = labels.shape;
+  const auto is_end = [](int64_t at, int64_t size) {
+    return size > 1 && (at == 0 || at == size - 1);
+  };
+  for (int64_t row = 0; row < depth * height; ++row) {
+    const bool on_face = is_end(row / height, depth) || is_end(row % height, height);
+    if (!on_face && width == 1) continue;
+    for (int64_t x = 0; x < width; x += on_face ? 1 : width - 1)
+      found[labels.voxels[row * width + x]] = true;
   }
-  if (frame.dimensions == 2) return {{"volume_ml", unknown}, {"area_mm2", area}};
-  return {{"volume_ml", volume / 1000}};
+  return found;
+}
+
+/// The dataset's structures, and then each label of the mask that belongs to none of them.
+std::vector<Structure> rows_for(const Dataset& dataset, const std::vector<int64_t>& counts) {
+  std::vector<Structure> rows = dataset.predicted_structures();
+  std::set<uint16_t> known;
+  for (const Structure& structure : rows)
+    known.insert(structure.values.begin(), structure.values.end());
+  for (size_t index = 1; index < kLabelValues; ++index) {
+    const auto value = static_cast<uint16_t>(index);
+    if (counts[value] > 0 && !known.contains(value))
+      rows.push_back({dataset.name_of_value(value), {value}});
+  }
+  return rows;
 }
 
 /// By label.
@@ -82,7 +77,8 @@ void stage_statistics(StagedFiles& files, const std::filesystem::path& file, con
                       const LabelMap& labels, const Dataset& dataset) {
   require_scan_under(labels, scan.image, file);
   const std::vector<int64_t> counts = count_labels(labels);
-  const auto sizes = size_columns(*scan.geometry);
+  const auto sizes = size_columns(voxel_size(*scan.geometry));
+  const std::vector<bool> on_faces = labels_on_faces(labels);
   std::string table = "label,name,voxels";
   for (const auto& size : sizes) table += ',' + size.first;
   std::vector<std::vector<double>> sums;
@@ -90,9 +86,9 @@ void stage_statistics(StagedFiles& files, const std::filesystem::path& file, con
     table += ',' + text_cell(channel_title(dataset, channel));
     sums.push_back(channel_sums(scan.image, channel, labels));
   }
-  table += '\n';
+  table += ",cut_by_edge\n";
 
-  for (const Structure& structure : dataset.predicted_structures()) {
+  for (const Structure& structure : rows_for(dataset, counts)) {
     std::set values(structure.values.begin(), structure.values.end());
     values.erase(0);
     int64_t voxels = 0;
@@ -108,15 +104,17 @@ void stage_statistics(StagedFiles& files, const std::filesystem::path& file, con
       for (const uint16_t value : values) sum += channel[value];
       table += ',' + (voxels == 0 ? "" : number_cell(sum / static_cast<double>(voxels)));
     }
-    table += '\n';
+    const bool is_cut = std::ranges::any_of(values, [&](uint16_t each) { return on_faces[each]; });
+    table += is_cut ? ",true\n" : ",false\n";
   }
-  // Excel needs the mark to read UTF-8, and some scripts trip over it, so plain ASCII has none.
-  const bool ascii = std::ranges::all_of(table, [](unsigned char c) { return c < 0x80; });
-  files.write_text(file, (ascii ? "" : "\xEF\xBB\xBF") + table);
+  files.write_text(file, with_mark_for_excel(table));
 }
 
 std::unique_ptr<const Output> statistics_output() {
-  return std::make_unique<MaskDescription>(OutputFile{"statistics", ".csv"}, stage_statistics);
+  return std::make_unique<MaskDescription>(
+      statistics_file(), [](StagedFiles& files, const auto& file, const CaseData& data) {
+        stage_statistics(files, file, data.scan, data.mask, data.dataset);
+      });
 }
 
 }  // namespace tileseg

@@ -13,4 +13,5 @@ target_sources(tileseg_io PRIVATE
   scan_planner.cpp
   scan_view.cpp
   training_orientation.cpp
-  validation_masks.cpp)
+  validation_masks.cpp
+  voxel_size.cpp)

@@ -43,4 +43,20 @@ std::string case_name(const fs::path& input) {
   return stem.substr(0, stem.size() - (channel_number(stem) == 0 ? kChannelSuffixLength : 0));
 }
 
+std::string without_paths(const std::string& message, const std::vector<fs::path>& inputs) {
+  for (size_t channel = 0; channel < inputs.size(); ++channel) {
+    const std::string prefix = inputs[channel].string() + ": ";
+    if (!message.starts_with(prefix)) continue;
+    std::string text = message.substr(prefix.size());
+    // A series' warnings name its files too, after "passed over 2 images: " or before a colon.
+    if (text.starts_with("passed over ")) {
+      text = text.substr(0, text.find(':'));
+    } else if (!parse_image_name(inputs[channel]) && text.find(": ") != std::string::npos) {
+      text = text.substr(text.rfind(": ") + 2);
+    }
+    return (inputs.size() > 1 ? "channel " + std::to_string(channel) + ": " : "") + text;
+  }
+  return message;
+}
+
 }  // namespace tileseg

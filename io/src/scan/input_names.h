@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace tileseg {
 
@@ -23,5 +24,10 @@ std::string stem_of(const std::filesystem::path& input);
 /// without `_0000`. An archive or the path of a series gives the name of its study instead, which
 /// takes a look at all of its files.
 std::string case_name(const std::filesystem::path& input);
+
+/// Returns a message about a case without the paths of its inputs, which may hold a patient's name
+/// and differ between runs. Among several channels, a path becomes "channel 1" or the like.
+std::string without_paths(const std::string& message,
+                          const std::vector<std::filesystem::path>& inputs);
 
 }  // namespace tileseg

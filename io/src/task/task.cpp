@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "files/text.h"
 #include "labels/same_labels.h"
 #include "task/add_warnings.h"
 #include "task/steps/definition.h"
+#include "tileseg/model_choice.h"
 
 namespace tileseg {
 
@@ -14,6 +16,8 @@ struct Task::Parts {
   std::vector<std::string> warnings;
   std::shared_ptr<const TaskDefinition> definition;
   std::optional<ModelFolder> representative;  ///< It is a task file's first member.
+  std::string choice;  ///< It says what nnU-Net chose, if the task is that choice.
+  Postprocessing chosen_postprocessing{std::vector<KeepLargestStep>()};
 };
 
 namespace {
@@ -55,6 +59,36 @@ void check_cascade(const ModelFolder& model, const ModelFolder& previous) {
     throw OptionError(previous.path.string() + " is a cascade itself: predict with it first, and " +
                       "pass the results as `previous_stage`");
   }
+}
+
+Task::Member load_member(const std::filesystem::path& path, LoadOptions load,
+                         const TaskOptions& options) {
+  Task::Member member{load_model_folder(path, load)};
+  if (member.model.previous_stage.empty()) return member;
+  load.networks.clear();
+  if (!options.previous_model.empty()) {
+    member.previous_stage = load_model_folder(options.previous_model, load);
+  } else if (!options.has_previous_labels) {
+    member.previous_stage = load_previous_stage(member.model, load);
+  }
+  return member;
+}
+
+std::string text_of(const ModelChoice& choice) {
+  std::string text = choice.file.string() + " chooses ";
+  if (choice.models.size() > 1) text += "the ensemble of ";
+  for (const std::filesystem::path& model : choice.models)
+    text += (&model == choice.models.data() ? "" : " and ") + model.filename().string();
+  if (!choice.folds.empty()) text += choice.folds.size() == 1 ? ", fold" : ", folds";
+  for (const std::string& fold : choice.folds) text += ' ' + fold;
+  return text;
+}
+
+/// A file that cannot be read may well have steps.
+bool has_steps(const std::filesystem::path& file) try {
+  return !read_postprocessing_steps(file).empty();
+} catch (const ModelError&) {
+  return true;
 }
 
 }  // namespace
@@ -123,28 +157,62 @@ const ModelFolder* Task::cascade_that_needs_labels() const {
   return nullptr;
 }
 
+const Postprocessing& Task::postprocessing(const Postprocessing& asked) const {
+  return asked.empty() && asked.file().empty() ? parts_->chosen_postprocessing : asked;
+}
+
+std::vector<std::string> Task::notices(const Postprocessing& applied) const {
+  std::vector<std::string> notices;
+  if (!parts_->choice.empty()) notices.push_back(parts_->choice);
+  if (!applied.file().empty() && applied.file() == parts_->chosen_postprocessing.file()) {
+    notices.push_back("Its postprocessing is applied: " + counted(applied.steps().size(), "step") +
+                      " from " + applied.file().string());
+  }
+  if (!applied.file().empty() || definition() != nullptr) return notices;
+  std::vector<std::filesystem::path> members;
+  for (const Stage& stage : stages()) {
+    if (!stage.feeds_next) members.push_back(stage.folder.path);
+  }
+  for (const std::filesystem::path& file : find_postprocessing_files(members)) {
+    if (!has_steps(file)) continue;
+    notices.push_back(
+        "nnU-Net found a postprocessing for these masks, which is not applied; pass " +
+        file.string() + " as `postprocessing` to apply it");
+  }
+  return notices;
+}
+
 Task load_task(const std::vector<std::filesystem::path>& models, const TaskOptions& options) {
-  if (models.size() > 1 && !options.load.networks.empty()) {
-    throw OptionError(
-        "`networks` goes with one model; average its results with `tileseg ensemble`");
-  }
-  LoadOptions built_in = options.load;
-  built_in.networks.clear();
   std::vector<Task::Member> members;
-  bool has_cascade = false;
+  std::optional<ModelChoice> choice;
   for (const std::filesystem::path& path : models) {
-    auto& [model, previous] = members.emplace_back(load_model_folder(path, options.load));
-    if (model.previous_stage.empty()) continue;
-    has_cascade = true;
-    if (!options.previous_model.empty()) {
-      previous = load_model_folder(options.previous_model, built_in);
-    } else if (!options.has_previous_labels) {
-      previous = load_previous_stage(model, built_in);
+    choice = find_model_choice(path);
+    const auto folders = choice ? choice->models : std::vector{path};
+    if (!options.load.networks.empty() && (models.size() > 1 || folders.size() > 1)) {
+      throw OptionError(
+          "`networks` goes with one model; average its results with `tileseg ensemble`");
     }
+    LoadOptions load = options.load;
+    if (choice && load.folds.empty()) load.folds = choice->folds;
+    for (const std::filesystem::path& folder : folders)
+      members.push_back(load_member(folder, load, options));
+    if (choice) add_warnings(members.back().model.warnings, choice->warnings);
   }
-  if (!has_cascade && !options.previous_model.empty())
+  const auto is_cascade = [](const Task::Member& each) {
+    return !each.model.previous_stage.empty();
+  };
+  if (!options.previous_model.empty() && std::ranges::none_of(members, is_cascade))
     throw OptionError("the model is no cascade, so it takes no `previous_model`");
-  return Task(members);
+  Task task(members);
+  if (models.size() > 1 || !choice || choice->is_substitute) return task;
+  Task::Parts parts = *task.parts_;
+  parts.choice = text_of(*choice);
+  if (options.postprocess) {
+    parts.chosen_postprocessing =
+        Postprocessing::for_model(task.first_member(), choice->postprocessing);
+  }
+  task.parts_ = std::make_shared<const Task::Parts>(std::move(parts));
+  return task;
 }
 
 }  // namespace tileseg

@@ -153,7 +153,7 @@ void TaskRun::run_task_file(const std::vector<size_t>& replicas) {
     if (input_.before_step) input_.before_step(bytes);
   };
   const auto warn = [this](const std::string& warning) {
-    add_warnings(outcome_.warnings, {warning});
+    add_warnings(outcome_.scan_warnings, {warning});
   };
   Image scan = input_.scan;
   // Only another device could start afresh, so without one the steps may free the scan.

@@ -34,7 +34,8 @@ struct TaskOutcome {
   Shape resampled_shape{};  ///< The grid that the latest stage saw.
   double prepare_seconds = 0;
   double predict_seconds = 0;
-  std::vector<std::string> warnings;
+  std::vector<std::string> warnings;       ///< They are about this run, such as a failed device.
+  std::vector<std::string> scan_warnings;  ///< Any run of the scan would give these.
 };
 
 /// Returns the planner that reads scans for all of the task's models. `task` must outlive it.

@@ -1,5 +1,6 @@
 #include <set>
 
+#include "batch/latest_run.h"
 #include "files/paths.h"
 #include "formats/formats.h"
 #include "formats/npz/npz_file.h"
@@ -75,9 +76,14 @@ void require_same_axes(const fs::path& other_file, const ScanGeometry& first, co
   }
 }
 
+/// Returns where a member's own mask of the case is, which may be in another format.
+fs::path members_mask(const fs::path& folder, const std::string& name, const Dataset& dataset) {
+  return folder / (name + read_latest_run(folder).ending_or(dataset.file_ending));
+}
+
 /// A later run without --save_probabilities replaces a mask, and leaves the .npz beside it.
-void check_for_leftovers(const fs::path& folder, CaseResult& result) {
-  const fs::path mask = folder / result.output.filename();
+void check_for_leftovers(const fs::path& folder, const Dataset& dataset, CaseResult& result) {
+  const fs::path mask = members_mask(folder, result.name, dataset);
   const fs::path npz = folder / (result.name + ".npz");
   const ResultRecord record(mask);
   const std::optional<Origin> of_mask = record.recorded_origin(mask);
@@ -93,7 +99,7 @@ void check_for_leftovers(const fs::path& folder, CaseResult& result) {
 
 void stage_case(const EnsembleOptions& options, const Dataset& dataset, CaseResult& result,
                 StagedFiles& files) {
-  for (const fs::path& folder : options.inputs) check_for_leftovers(folder, result);
+  for (const fs::path& folder : options.inputs) check_for_leftovers(folder, dataset, result);
   std::vector<ProbabilityReader> members = open_members(options.inputs, result.name, dataset);
   const Shape shape = result.scan_shape = members.front().shape();
   const std::string pkl = result.name + ".pkl";
@@ -121,9 +127,11 @@ void stage_case(const EnsembleOptions& options, const Dataset& dataset, CaseResu
   stage_mask(files, result.output, averager.labels(), geometry, dataset);
 }
 
-PlannedResult plan_case(const EnsembleOptions& options, const CaseResult& each) {
-  const ResultRecord member(options.inputs.front() / each.output.filename());
+PlannedResult plan_case(const EnsembleOptions& options, const Dataset& dataset,
+                        const CaseResult& each) {
+  const ResultRecord member(members_mask(options.inputs.front(), each.name, dataset));
   PlannedResult planned{each.output, {}, made_by("ensemble", member.scan())};
+  planned.provenance.notes = {member.notes().warnings};
   if (options.save_probabilities)
     planned.other_files = {options.output / (each.name + ".npz"),
                            options.output / (each.name + ".pkl")};
@@ -159,6 +167,7 @@ std::vector<CaseResult> ensemble_folders(const EnsembleOptions& options,
   if (options.inputs.empty() || options.output.empty()) {
     throw OptionError("the input and the output must be named");
   }
+  refuse_file_name_as_folder(options.output);
   OutputGuard guard(options.overwrite);
   std::set<std::string> names;
   for (const fs::path& folder : options.inputs) {
@@ -185,7 +194,7 @@ std::vector<CaseResult> ensemble_folders(const EnsembleOptions& options,
   std::vector<PlannedResult> planned;
   for (const std::string& name : names) {
     cases.push_back({.name = name, .output = options.output / (name + dataset.file_ending)});
-    planned.push_back(plan_case(options, cases.back()));
+    planned.push_back(plan_case(options, dataset, cases.back()));
   }
   const FolderDescription description{{"dataset.json", dataset_text}};
   check_description(options.output, description, guard);

@@ -48,7 +48,7 @@ std::string place_of(const Frame& frame) {
 
 }  // namespace
 
-AlignedMasks align_masks(const Mask& reference, const Mask& prediction, bool ignore_geometry) {
+LabelMap align_mask(const Mask& reference, const Mask& prediction, bool ignore_geometry) {
   const bool placed = !ignore_geometry && reference.has_orientation && prediction.has_orientation;
   const Frame& target = reference.geometry->frame;
   const Frame& source = prediction.geometry->frame;
@@ -67,8 +67,7 @@ AlignedMasks align_masks(const Mask& reference, const Mask& prediction, bool ign
                      ", so their voxels lie at different places; resample one to the other's grid "
                      "or, if only a header is wrong, pass `ignore_geometry`");
   }
-  return {to_stored_axes(reference.labels, *reference.geometry),
-          {shape, map.apply(stored.voxels, stored.shape)}};
+  return {shape, map.apply(stored.voxels, stored.shape)};
 }
 
 }  // namespace tileseg

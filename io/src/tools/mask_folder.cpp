@@ -15,21 +15,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// `planned` counts where it can read the file's format.
-ImageReader reader_for(const fs::path& file, std::optional<ImageReader> planned) {
-  const auto name = parse_image_name(file);
-  if (name && name->format == Format::kTiff) {
-    if (planned == ImageReader::kTiff3D) return *planned;
-    const StoredImage header = read_image(file, PngValues::kScikitImage, Extent::kHeader);
-    const bool stack =
-        header.layout.shape[0] > 1 || (header.channels > 1 && header.channels_are_planes);
-    return stack ? ImageReader::kTiff3D : ImageReader::kNaturalImage2D;
-  }
-  if (name && is_picture(name->format)) return planned.value_or(ImageReader::kNaturalImage2D);
-  return planned == ImageReader::kNaturalImage2D ? ImageReader::kSimpleItk
-                                                 : planned.value_or(ImageReader::kSimpleItk);
-}
-
 bool is_colour_picture(const fs::path& file, Format format) try {
   if (format != Format::kPng && format != Format::kBmp) return false;
   return read_image(file, PngValues::kScikitImage, Extent::kHeader).channels > 2;
@@ -75,8 +60,22 @@ std::vector<fs::path> MaskFolder::list(const fs::path& masks) const {
                    known_endings());
 }
 
+ImageReader MaskFolder::reader_for(const fs::path& file) const {
+  const auto name = parse_image_name(file);
+  if (name && name->format == Format::kTiff) {
+    if (reader_ == ImageReader::kTiff3D) return ImageReader::kTiff3D;
+    const StoredImage header = read_image(file, PngValues::kScikitImage, Extent::kHeader);
+    const bool stack =
+        header.layout.shape[0] > 1 || (header.channels > 1 && header.channels_are_planes);
+    return stack ? ImageReader::kTiff3D : ImageReader::kNaturalImage2D;
+  }
+  if (name && is_picture(name->format)) return reader_.value_or(ImageReader::kNaturalImage2D);
+  return reader_ == ImageReader::kNaturalImage2D ? ImageReader::kSimpleItk
+                                                 : reader_.value_or(ImageReader::kSimpleItk);
+}
+
 Mask MaskFolder::read(const fs::path& file, std::vector<std::string>& warnings) const {
-  const ImageReader reader = reader_for(file, reader_);
+  const ImageReader reader = reader_for(file);
   const Scan scan = read_scan({file}, reader, 1);
   // A stack's spacing plays no part here, so its absence is not worth a warning.
   if (reader != ImageReader::kTiff3D) {
@@ -128,13 +127,6 @@ void MaskFolder::copy_descriptions_to(const fs::path& folder) const {
 
 fs::path folder_of_masks(const fs::path& masks) {
   return is_folder(masks) ? masks : masks.parent_path();
-}
-
-std::string mask_stem(const fs::path& mask) {
-  const auto name = parse_image_name(mask);
-  if (!name) return mask.filename();
-  const fs::path stem = name->stem;
-  return is_slicer_segmentation(mask) ? stem.stem() : stem;
 }
 
 fs::path mask_spacing_file(const fs::path& mask) {

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "outputs/mask.h"
 #include "tileseg/dataset.h"
 #include "tileseg/scan.h"
 #include "tools/folder_work.h"
@@ -32,7 +33,10 @@ class MaskFolder {
   /// and plots, are left out if there is anything else. There is at least one.
   std::vector<std::filesystem::path> list(const std::filesystem::path& masks) const;
 
-  /// Reads a mask with the plans' reader or, without plans, the one that nnU-Net would choose.
+  /// Returns the plans' reader if that can read the file, or else the one that nnU-Net would
+  /// choose.
+  ImageReader reader_for(const std::filesystem::path& file) const;
+  /// Reads a mask with that reader.
   Mask read(const std::filesystem::path& file, std::vector<std::string>& warnings) const;
 
   /// The masks, their spacing files and the two JSON files.
@@ -51,9 +55,6 @@ class MaskFolder {
 
 /// `masks` itself, or the folder of that file.
 std::filesystem::path folder_of_masks(const std::filesystem::path& masks);
-
-/// The file's name without its image ending.
-std::string mask_stem(const std::filesystem::path& mask);
 
 /// Where the spacing of a TIFF stack of labels is kept; empty for other formats.
 std::filesystem::path mask_spacing_file(const std::filesystem::path& mask);

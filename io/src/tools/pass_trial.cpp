@@ -8,7 +8,7 @@
 #include "files/stopwatch.h"
 #include "scan/scan_planner.h"
 #include "task/task_run.h"
-#include "tools/confusion.h"
+#include "tools/evaluation/confusion.h"
 
 namespace tileseg {
 namespace {

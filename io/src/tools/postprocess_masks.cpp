@@ -25,6 +25,7 @@ bool output_is_file(const PostprocessOptions& options) {
     throw OptionError(options.output.string() + ": its ending is none of " + known_endings() +
                       "; for a folder, end the name with /");
   }
+  if (!is_image) refuse_file_name_as_folder(options.output);
   return is_image;
 }
 
@@ -78,7 +79,9 @@ std::vector<CaseResult> postprocess_masks(const PostprocessOptions& options,
   for (const fs::path& mask : masks) {
     const fs::path output = single_file ? options.output : options.output / mask.filename();
     cases.push_back({.name = mask_stem(mask), .output = output});
-    planned.push_back({output, {}, made_by("postprocess", ResultRecord(mask).scan())});
+    const ResultRecord record(mask);
+    planned.push_back({output, {}, made_by("postprocess", record.scan())});
+    planned.back().provenance.notes = record.notes();
     if (is_file(mask_spacing_file(mask)) && !mask_spacing_file(output).empty())
       planned.back().other_files = {mask_spacing_file(output)};
   }

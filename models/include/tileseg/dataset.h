@@ -49,7 +49,8 @@ struct Dataset {
   std::string name_of_value(uint16_t value) const;
 };
 
-// The functions below throw ModelError, which names the file and the field.
+// The functions below throw ModelError, which names the file and the field. Their paths may lead
+// through a zip as through a folder.
 
 /// Parses the text of a dataset.json. `file` is the name that messages give it.
 Dataset parse_dataset_json(const std::string& text, const std::string& file = "dataset.json");

@@ -107,7 +107,7 @@ struct ModelName {
 };
 
 /// Finds the model's folder under `results`, which is `nnUNet_results` or an exported zip.
-/// Throws ModelError.
+/// Without a configuration, it finds the dataset's folder. Throws ModelError.
 std::filesystem::path find_model_folder(const std::filesystem::path& results,
                                         const ModelName& name);
 

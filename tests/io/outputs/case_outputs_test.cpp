@@ -41,8 +41,9 @@ class CaseOutputs : public testing::Test {
                            label_map(geometry.stored.shape, {0, 1, 1, 2}), dataset));
   }
 
-  StoredImage preview(const Scan& scan, const LabelMap& labels, const Dataset& dataset) {
-    return read_image(write(stage_preview, "a.png", scan, labels, dataset));
+  StoredImage preview(const Scan& scan, const LabelMap& labels, const Dataset& dataset,
+                      const std::string& name = "a") {
+    return read_image(write(stage_preview, "a.png", scan, labels, dataset, name));
   }
 
   TemporaryFolder folder_;
@@ -64,11 +65,26 @@ std::vector<int64_t> pixels_in(const StoredImage& picture, const Colour& colour)
 TEST_F(CaseOutputs, StatisticsGiveVolumesAndMeansOfClassesAndRegions) {
   const ScanGeometry geometry = geometry_for({2, 1, 2}, {.spacing = {2, 5, 10}});
   EXPECT_EQ(statistics(geometry, dataset_with(R"("a": 1, "b": 2, "c": 3)", "", R"(["T1", "T2"])")),
-            "label,name,voxels,volume_ml,\"mean_T1\",\"mean_T2\"\n"
-            "1,\"a\",2,0.2,1.5,5.5\n2,\"b\",1,0.1,3,7\n3,\"c\",0,0,,\n");
+            "label,name,voxels,volume_ml,\"mean_T1\",\"mean_T2\",cut_by_edge\n"
+            "1,\"a\",2,0.2,1.5,5.5,true\n2,\"b\",1,0.1,3,7,true\n3,\"c\",0,0,,,false\n");
   EXPECT_THAT(statistics(geometry, dataset_with(R"("all": [2, 1], "b": 2)",
                                                 R"(, "regions_class_order": [1, 2])")),
-              HasSubstr("\n1+2,\"all\",3,0.3,2\n2,\"b\",1,0.1,3\n"));
+              HasSubstr("\n1+2,\"all\",3,0.3,2,true\n2,\"b\",1,0.1,3,true\n"));
+}
+
+TEST_F(CaseOutputs, StatisticsFindEachFaceOfTheScanButNotThoseOfOnePlane) {
+  const auto is_cut = [&](const Shape& shape, int64_t voxel) {
+    LabelMap labels = label_map(shape, {});
+    labels.voxels[voxel] = 7;
+    const std::string table = read_file(
+        write(stage_statistics, "a.csv", counting_scan(geometry_for(shape)), labels, Dataset()));
+    EXPECT_THAT(table, HasSubstr("\n7,\"label 7\",1,"));
+    return table.ends_with(",true\n");
+  };
+  for (int64_t voxel = 0; voxel < 27; ++voxel) EXPECT_EQ(is_cut({3, 3, 3}, voxel), voxel != 13);
+  for (const Shape& flat : {Shape{1, 3, 3}, Shape{3, 1, 3}, Shape{3, 3, 1}}) {
+    for (int64_t voxel = 0; voxel < 9; ++voxel) EXPECT_EQ(is_cut(flat, voxel), voxel != 4);
+  }
 }
 
 TEST_F(CaseOutputs, StatisticsKeepNamesAsText) {
@@ -94,17 +110,18 @@ TEST_F(CaseOutputs, StatisticsMindTheUnits) {
                 HasSubstr("\n1,\"a\",2,0.002,"));
   }
   geometry = geometry_for({1, 2, 2}, {.dimensions = 2, .spacing = {2, 3, 1}});
-  EXPECT_THAT(statistics(geometry, dataset), HasSubstr("area_mm2,\"mean_T1\"\n1,\"a\",2,,12,1.5"));
+  EXPECT_THAT(statistics(geometry, dataset),
+              HasSubstr("area_mm2,\"mean_T1\",cut_by_edge\n1,\"a\",2,,12,1.5"));
   write_labels(folder_ / "flat.png", label_map({1, 2, 2}, {}), geometry);
   EXPECT_THAT(
       statistics(*read_scan({folder_ / "flat.png"}, ImageReader::kNaturalImage2D, 1).geometry,
                  dataset),
-      HasSubstr("\n1,\"a\",2,,1.5\n"));
+      HasSubstr("\n1,\"a\",2,,1.5,"));
   write_labels(folder_ / "stack.tif", label_map({2, 1, 2}, {}), geometry_for({2, 1, 2}));
   write_file(folder_ / "stack.json", R"({"spacing": [2, 3, 4]})");
   EXPECT_THAT(
       statistics(*read_scan({folder_ / "stack.tif"}, ImageReader::kTiff3D, 1).geometry, dataset),
-      HasSubstr("volume_in_spacing_units,\"mean_T1\"\n1,\"a\",2,,48,"));
+      HasSubstr("volume_in_spacing_units,\"mean_T1\",cut_by_edge\n1,\"a\",2,,48,"));
 }
 
 TEST_F(CaseOutputs, StatisticsMindAShearThatOnlyTheSformHolds) {
@@ -142,9 +159,12 @@ TEST(PreviewPlanes, AreRadiologicalAndMeetTheForeground) {
   EXPECT_EQ(planes[2].voxel(0, 3), voxel(0, 0, 4));
   EXPECT_EQ(planes[2].across.length(), 6);
   EXPECT_EQ(planes[2].down.length(), 12);
+  EXPECT_THAT((std::array{planes[0].slice, planes[1].slice, planes[2].slice}),
+              ElementsAre(2, 3, 5));
+  EXPECT_EQ(planes[0].slices, 4);
 }
 
-TEST_F(CaseOutputs, APreviewIsTheSameHoweverTheScanIsStored) {
+TEST_F(CaseOutputs, APreviewIsTheSameHoweverTheScanIsTurnedForAModel) {
   const Shape shape{4, 3, 5};
   const Frame frame{.spacing = {1, 2, 9}};
   const Scan scan = counting_scan(geometry_for(shape, frame));
@@ -153,12 +173,40 @@ TEST_F(CaseOutputs, APreviewIsTheSameHoweverTheScanIsStored) {
   const StoredImage picture = preview(scan, labels, dataset);
   for (const AxisMap& turn :
        {AxisMap{{2, 0, 1}, {true, false, true}}, AxisMap{{1, 0, 2}, {false, true, false}}}) {
-    Scan turned = counting_scan(geometry_for(turn.apply(shape), turn.apply(frame, shape)));
+    ScanGeometry geometry = geometry_for(shape, frame);
+    geometry.to_reader = turn;
+    const Frame as_read = geometry.reoriented_frame();
+    geometry.spacing = {as_read.spacing[2], as_read.spacing[1], as_read.spacing[0]};
+    Scan turned = counting_scan(geometry);
     turned.image.voxels = turn.apply(scan.image.voxels, shape);
     const LabelMap turned_labels{turn.apply(shape), turn.apply(labels.voxels, shape)};
     EXPECT_EQ(largest_difference(preview(turned, turned_labels, dataset).voxels, picture.voxels),
               0);
   }
+}
+
+TEST_F(CaseOutputs, APreviewShowsTheCasesNameEvenIfThatIsNoUtf8) {
+  const auto picture_of = [&](const std::string& name) {
+    return preview(counting_scan(geometry_for({2, 2, 2})), label_map({2, 2, 2}, {1}), Dataset(),
+                   name)
+        .voxels;
+  };
+  EXPECT_GT(largest_difference(picture_of("case 1"), picture_of("case 2")), 100);
+  EXPECT_EQ(largest_difference(picture_of("case\xE9 1"), picture_of("case\uFFFD 1")), 0);
+}
+
+TEST(LabelColours, StayFarApart) {
+  const auto least_difference = [](uint16_t labels) {
+    double least = 255;
+    for (uint16_t first = 1; first <= labels; ++first) {
+      for (uint16_t second = 1; second < first; ++second)
+        least = std::min(least, largest_difference(label_colour(first), label_colour(second)));
+    }
+    return least;
+  };
+  EXPECT_GE(least_difference(8), 85);
+  EXPECT_GE(least_difference(24), 34);
+  EXPECT_GT(least_difference(256), 0);
 }
 
 TEST_F(CaseOutputs, APreviewHasTrueAspectAndAPicturesColours) {
@@ -213,7 +261,7 @@ TEST_F(CaseOutputs, ASlicerSegmentationNamesAndColoursItsLabels) {
   EXPECT_THAT(read_file(plain), Not(HasSubstr("Segment")));
   EXPECT_THAT(read_file(named), Not(HasSubstr("absent")));
   for (const std::string line :
-       {"Segment0_Name:=Größe", "Segment0_Color:=1 0.505882 0.14902", "Segment1_Name:=two lines",
+       {"Segment0_Name:=Größe", "Segment0_Color:=1 0.533333 0.133333", "Segment1_Name:=two lines",
         "Segment1_LabelValue:=3", "Segment1_Extent:=0 3 0 2 0 1"}) {
     EXPECT_THAT(read_file(named), HasSubstr('\n' + line + '\n'));
   }
@@ -249,9 +297,9 @@ TEST_F(CaseOutputs, AFloatImageLiesWhereTheMaskDoes) {
 TEST_F(CaseOutputs, NeedTheScansVoxels) {
   Scan scan = counting_scan(geometry_for({2, 1, 2}));
   scan.image.voxels = {};
-  for (const auto stage : {stage_preview, stage_statistics}) {
-    EXPECT_THROW(write(stage, "a", scan, label_map({2, 1, 2}, {}), Dataset()), OutputError);
-  }
+  EXPECT_THROW(write(stage_statistics, "a", scan, label_map({2, 1, 2}, {}), Dataset()),
+               OutputError);
+  EXPECT_THROW(preview(scan, label_map({2, 1, 2}, {}), Dataset()), OutputError);
 }
 
 }  // namespace

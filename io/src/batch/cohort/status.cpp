@@ -94,7 +94,8 @@ void add_listed_cases(const fs::path& input, const Dataset& dataset, const fs::p
   const BatchOptions run{.input = input,
                          .output = results,
                          .continue_prediction = true,
-                         .series = series_for(input, results, reports)};
+                         .series = series_for(input, results, reports),
+                         .format = read_latest_run(results).ending};
   for (const Case& found : find_inputs(dataset, run).cases) {
     if (cases.contains(found.name) && !outranks(found, cases[found.name])) continue;
     cases[found.name] = {
@@ -220,12 +221,12 @@ CohortStatus cohort_status(const StatusOptions& options) {
   } else {
     add_listed_cases(fs::absolute(options.input), dataset, options.results, reports, cases);
   }
-  const std::string recipe = read_latest_run(options.results).recipe;
-  const OverwriteOrder order(options.results, recipe);
+  const LatestRun latest = read_latest_run(options.results);
+  const OverwriteOrder order(options.results, latest.recipe);
   for (auto& [name, each] : cases) {
-    const fs::path mask = options.results / (name + dataset.file_ending);
+    const fs::path mask = options.results / (name + latest.ending_or(dataset.file_ending));
     settle(each, mask, record_of(reports, name));
-    reopen_if_outdated(each, mask, recipe, order);
+    reopen_if_outdated(each, mask, latest.recipe, order);
     status.cases.push_back(std::move(each));
   }
   warn_of_other_files(status, reports);

@@ -8,6 +8,7 @@
 #include "formats/nifti/nifti.h"
 #include "labels/morphology.h"
 #include "outputs/dicom_results.h"
+#include "outputs/mask.h"
 #include "outputs/preview.h"
 #include "scan/scan_planner.h"
 #include "task/steps/load_steps.h"
@@ -79,7 +80,7 @@ class TotalSegmentatorRun {
       files.for_file(paths_.statistics).write_text(paths_.statistics, result.statistics);
     if (!paths_.preview.empty()) {
       stage_preview(files.for_file(paths_.preview), paths_.preview, scan_, whole_.labels,
-                    task.dataset());
+                    task.dataset(), mask_stem(options_.output));
     }
     const Labelled& saved = saves_coarse_grid_ ? coarse_ : whole_;
     const FileGrid saved_grid =

@@ -1,4 +1,4 @@
-#include "tools/summary_file.h"
+#include "tools/evaluation/summary_file.h"
 
 #include <nlohmann/json.hpp>
 #include <regex>

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import nibabel as nib
 import numpy as np
-from timing import Run, measure
-from workloads import THREADS, WORKLOADS, model_folder
+from timing import THREADS, Run, measure
+from workloads import WORKLOADS, model_folder
 
 ROUNDS = 3
 

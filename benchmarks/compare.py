@@ -10,8 +10,17 @@ from pathlib import Path
 import numpy as np
 from builds import compare_builds, equal_labels, predict_command
 from published import compare_totalsegmentator
-from timing import GB, NETWORK_SECONDS, PEER_PROGRAMS, Run, measure, print_header, print_row
-from workloads import THREADS, WORKLOADS, write_scan, write_two_models, write_workload
+from timing import (
+    GB,
+    NETWORK_SECONDS,
+    PEER_PROGRAMS,
+    THREADS,
+    Run,
+    measure,
+    print_header,
+    print_row,
+)
+from workloads import WORKLOADS, write_scan, write_two_models, write_workload
 
 AVX2_ONLY = {
     "ONEDNN_MAX_CPU_ISA": "AVX2",

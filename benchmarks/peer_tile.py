@@ -6,7 +6,8 @@ import time
 from collections.abc import Callable
 
 import torch
-from workloads import THREADS, WORKLOADS, random_network
+from timing import THREADS
+from workloads import WORKLOADS, random_network
 
 REPEATS = 3
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import nibabel as nib
 import numpy as np
 import torch
-from timing import PEER_PROGRAMS, measure, print_header, print_row
-from workloads import THREADS, WORKLOADS, Workload, plans, random_network, write_scan
+from timing import PEER_PROGRAMS, THREADS, measure, print_header, print_row
+from workloads import WORKLOADS, Workload, plans, random_network, write_scan
 
 TASKS = Path(__file__).parents[1] / "models/tasks/totalsegmentator"
 SCAN_SHAPE = (512, 512, 300)

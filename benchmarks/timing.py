@@ -9,8 +9,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from workloads import THREADS
-
+# Every side gets this many threads.
+THREADS = len(os.sched_getaffinity(0))
 GB = 1e9
 PEER_PROGRAMS = Path(sys.executable).parent
 NETWORK_SECONDS = r"([\d.]+) s in the network"

@@ -1,7 +1,6 @@
 """The benchmark's models and scans: full-size networks with seeded random weights."""
 
 import json
-import os
 import pickle
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,11 +11,10 @@ import numpy as np
 import torch
 from nnunetv2.postprocessing import remove_connected_components
 from nnunetv2.utilities.get_network_from_plans import get_network_from_plans
+from timing import THREADS
 
 Json = dict[str, Any]
 Sizes = tuple[int, ...]
-# Every side gets this many threads.
-THREADS = len(os.sched_getaffinity(0))
 
 
 @dataclass(frozen=True)

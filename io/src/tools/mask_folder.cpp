@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 #include "files/paths.h"
 #include "files/text.h"
@@ -20,6 +21,26 @@ bool is_colour_picture(const fs::path& file, Format format) try {
   return read_image(file, PngValues::kScikitImage, Extent::kHeader).channels > 2;
 } catch (const InputError&) {
   return false;  // it may be a damaged mask, whose case must fail
+}
+
+/// The labels take the values' own memory, since fresh pages cost more time than all the reading.
+Buffer<uint16_t> as_labels(Buffer<float> values, const fs::path& file) {
+  auto* labels = reinterpret_cast<uint16_t*>(values.data());
+  std::array<uint16_t, 4096> piece{};
+  int64_t misfits = 0;
+  for (int64_t first = 0; first < values.size(); first += std::ssize(piece)) {
+    const int64_t count = std::min(std::ssize(piece), values.size() - first);
+    for (int64_t i = 0; i < count; ++i) {
+      const float value = values[first + i];
+      piece[i] = static_cast<uint16_t>(std::clamp<float>(value, 0, kLabelValues - 1));
+      misfits += static_cast<float>(piece[i]) == value ? 0 : 1;
+    }
+    std::memcpy(labels + first, piece.data(), count * sizeof(uint16_t));
+  }
+  if (misfits > 0)
+    throw InputError(file.string() + ": it is no mask, which holds whole numbers from 0 to 65535");
+  return Buffer<uint16_t>(std::span(labels, values.size()),
+                          std::make_shared<Buffer<float>>(values));
 }
 
 }  // namespace
@@ -81,20 +102,10 @@ Mask MaskFolder::read(const fs::path& file, std::vector<std::string>& warnings) 
   if (reader != ImageReader::kTiff3D) {
     warnings.insert(warnings.end(), scan.warnings.begin(), scan.warnings.end());
   }
-  Mask mask{{scan.image.shape, Buffer<uint16_t>(scan.image.voxels.size())},
-            scan.geometry,
-            file,
-            read_image(file, PngValues::kScikitImage, Extent::kHeader).has_orientation};
-  int64_t misfits = 0;
-  for (int64_t i = 0; i < scan.image.voxels.size(); ++i) {
-    const float value = scan.image.voxels[i];
-    mask.labels.voxels[i] = static_cast<uint16_t>(std::clamp<float>(value, 0, kLabelValues - 1));
-    misfits += static_cast<float>(mask.labels.voxels[i]) == value ? 0 : 1;
-  }
-  if (misfits > 0) {
-    throw InputError(file.string() + ": it is no mask, which holds whole numbers from 0 to 65535");
-  }
-  return mask;
+  return {{scan.image.shape, as_labels(scan.image.voxels, file)},
+          scan.geometry,
+          file,
+          read_image(file, PngValues::kScikitImage, Extent::kHeader).has_orientation};
 }
 
 void MaskFolder::protect(const std::vector<fs::path>& masks, OutputGuard& guard) const {

@@ -16,25 +16,39 @@ class NearestPoint {
   /// There must be at least one point.
   NearestPoint(std::vector<GridPoint> points, const Spacing& spacing);
 
-  /// It is fastest if each call asks near the one before.
+  /// The search compares in fp32, and the distance to the point that it finds is in fp64. It is
+  /// fastest if each call asks near the one before.
   double distance_from(const GridPoint& place);
 
  private:
-  /// Node i has the children 2i + 1 and 2i + 2, which each hold half of its points.
-  struct Node {
-    GridPoint low{};
-    GridPoint high{};
-    size_t begin = 0;
-    size_t end = 0;
+  using Lanes = float __attribute__((vector_size(16)));
+  static constexpr size_t kLanes = 4;
+  static constexpr size_t kPointsInLeaf = 32;
+
+  /// The box around a node's points. Node i has the children 2i and 2i + 1, from 1 on.
+  struct Bounds {
+    Lanes low{};
+    Lanes high{};
+  };
+  /// The points' z, y and x, four at a time. A leaf with fewer points repeats some.
+  using Leaf = std::array<std::array<Lanes, 3>, kPointsInLeaf / kLanes>;
+
+  struct Search {
+    Lanes place;
+    float least = 0;  ///< The squared distance to the nearest point so far.
+    size_t leaf = 0;  ///< The node that holds it.
   };
 
-  double squared_distance(const GridPoint& place, const GridPoint& low,
-                          const GridPoint& high) const;
+  float squared_distance(const Lanes& place, size_t node) const;
+  Lanes squared_distances(const Lanes& place, const std::array<Lanes, 3>& points) const;
+  float least_in_leaf(const Lanes& place, size_t node) const;
+  void search_below(size_t node, Search& search) const;
 
-  std::vector<GridPoint> points_;
   Spacing spacing_;
-  std::vector<Node> nodes_;
-  GridPoint latest_;  ///< The point that was nearest in the call before.
+  Lanes steps_;  ///< The spacing, with a fourth lane of 0.
+  std::vector<Bounds> nodes_;
+  std::vector<Leaf> leaves_;  ///< They belong to the second half of the nodes.
+  size_t latest_leaf_;        ///< The node that held the nearest point in the call before.
 };
 
 }  // namespace tileseg

@@ -27,6 +27,7 @@ dependencies:
   - bzip2
   - blosc=1
   - zstd
+  - expat
   - cli11=2
   - gtest
   - gmock

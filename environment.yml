@@ -20,6 +20,7 @@ dependencies:
   - bzip2
   - blosc=1
   - zstd
+  - expat
   - cli11=2
   # For the Python package and its tests.
   - python=3.13

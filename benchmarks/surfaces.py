@@ -39,7 +39,8 @@ def organs(error_in_voxels: float) -> Mask:
 
 
 def deepmind_scores(files: list[Path]) -> NDArray[np.float64]:
-    reference, prediction = (np.ascontiguousarray(nib.load(file).dataobj[...].T) for file in files)
+    images = (nib.Nifti1Image.from_filename(file) for file in files)
+    reference, prediction = (np.ascontiguousarray(np.asarray(each.dataobj).T) for each in images)
     scores = []
     for label in range(1, LABELS + 1):
         distances = deepmind.compute_surface_distances(

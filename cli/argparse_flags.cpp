@@ -46,7 +46,7 @@ void append_flag(const CLI::App& command, const std::string& argument, Names& sp
   const size_t dashes = argument.starts_with("--") ? 2 : 1;
   const size_t equals = std::min(argument.find('='), argument.size());
   const std::string typed = argument.substr(dashes, equals - dashes);
-  if (dashes == 1 && typed.size() == 1) {
+  if (dashes == 1 && typed.size() == 1 && command.get_option_no_throw("-" + typed) != nullptr) {
     spelled.push_back("-" + typed);
     if (equals < argument.size()) spelled.push_back(argument.substr(equals + 1));
     return;

@@ -80,7 +80,7 @@ void add_file_options(CLI::App& app, PredictCommand& command) {
   add_group(app, command, "Files");
   app.add_option_function<std::string>(
          "--shard", [&command](const std::string&) { command.slurm_task = true; },
-         "With slurm, run this job array task's part of the cases, and resume it")
+         "With slurm, run this job array task's part of the cases or blocks, and resume it")
       ->check(CLI::IsMember({"slurm"}).description(""))
       ->type_name("NAME")
       ->excludes("--num_parts", "--part_id");
@@ -234,6 +234,10 @@ Command parse_command(std::vector<std::string> arguments) {
   read_integers_as_decimal(app);
   arguments = spell_out_flags(app, arguments);
   refuse_empty(arguments);
+  for (std::string& argument : arguments) {
+    if (argument.ends_with(".zarr/"))
+      argument.pop_back();  // A shell completes a store as a folder.
+  }
   std::ranges::reverse(arguments);  // the order in which CLI11 takes a vector
   try {
     app.parse(arguments);

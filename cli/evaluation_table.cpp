@@ -38,13 +38,6 @@ std::string score_text(double score) {
   return text.str();
 }
 
-std::string label_text(const Structure& structure) {
-  std::string values;
-  for (const uint16_t value : structure.values)
-    values += (values.empty() ? "" : "+") + std::to_string(value);
-  return values;
-}
-
 Row structure_row(const Evaluation& evaluation, size_t index) {
   const Structure& structure = evaluation.structures[index];
   int64_t cases = 0;
@@ -58,7 +51,7 @@ Row structure_row(const Evaluation& evaluation, size_t index) {
       worst = dice < 1 ? each.name : "";
     }
   }
-  return {label_text(structure),
+  return {structure.label_text(),
           structure.name,
           std::to_string(cases),
           score_text(evaluation.mean(index, &Overlap::dice)),
@@ -79,7 +72,7 @@ std::string mean_text(const MeanScore& score) {
 void print_means(const Evaluation& evaluation) {
   std::vector<Row> rows{{"label", "name"}};
   for (size_t i = 0; i < evaluation.means.size(); ++i) {
-    Row row{label_text(evaluation.structures[i]), evaluation.structures[i].name};
+    Row row{evaluation.structures[i].label_text(), evaluation.structures[i].name};
     int64_t in_one_mask = 0;
     for (const MeanScore& score : evaluation.means[i]) {
       if (score.metric == "iou" || score.metric.starts_with("absolute")) continue;

@@ -79,7 +79,8 @@ int print_plan(const BatchPlan& plan) {
       std::cout << each.name << ": skipped, already there\n";
     } else {
       std::cout << each.name << (each.turned_to.empty() ? "" : ", turned to " + each.turned_to)
-                << ": at most " << each.tiles << " tiles, " << each.passes << " passes, "
+                << (each.block ? ", in blocks of " + to_string(*each.block) : "") << ": at most "
+                << each.tiles << " tiles, " << each.passes << " passes, "
                 << gigabytes(each.peak_bytes) << (too_large ? ", which is over the limit\n" : "\n");
     }
     tiles += each.tiles;
@@ -111,6 +112,7 @@ int print_summary(const std::vector<CaseResult>& results, Remarks remarks) {
   }
   std::cout << count(Status::kWritten) << " written, " << count(Status::kSkipped) << " skipped, "
             << count(Status::kFailed) << " failed";
+  if (count(Status::kPartial) > 0) std::cout << ", " << count(Status::kPartial) << " partial";
   if (count(Status::kStopped) > 0)
     std::cout << ", " << count(Status::kStopped) << " stopped; --continue_prediction does the rest";
   for (const CaseResult& result : results) {

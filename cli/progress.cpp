@@ -87,9 +87,16 @@ void ProgressPrinter::print_result(const CaseResult& result) {
   if (result.status == CaseResult::Status::kWritten) {
     std::cout << "wrote " << result.output.string() << " in " << std::fixed << std::setprecision(1)
               << result.seconds << " s\n";
+  } else if (result.status == CaseResult::Status::kPartial) {
+    std::cout << "this part's blocks are done; the last part to end writes "
+              << result.output.string() << '\n';
   } else {
     std::cout << (result.status == CaseResult::Status::kSkipped ? "skipped, already there\n"
                                                                 : "failed\n");
+  }
+  if (const auto& blocks = result.blocks; blocks && (verbose_ || blocks->resumed > 0)) {
+    std::cout << "  blocks of " << to_string(blocks->shape) << ": " << blocks->predicted
+              << " predicted, " << blocks->resumed << " from an earlier run\n";
   }
   if (verbose_ && result.report.tiles > 0) {
     std::cout << "  " << to_string(result.scan_shape) << " voxels, "

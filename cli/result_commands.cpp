@@ -132,8 +132,14 @@ void add_postprocess(CLI::App& app, std::function<int()>& action) {
 void add_ensemble(CLI::App& app, std::function<int()>& action) {
   const auto options = std::make_shared<EnsembleOptions>();
   CLI::App& command = *app.add_subcommand("ensemble", "Average saved probabilities into masks");
-  add_path(command, "-i", options->inputs, "Folders written with --save_probabilities")->required();
+  add_path(command, "-i", options->inputs,
+           "Folders written with --save_probabilities or --probability_store")
+      ->required();
   add_path(command, "-o", options->output, "The folder for the results")->required();
+  command
+      .add_option("--format", options->format,
+                  "The masks' format (default: as in the first folder)")
+      ->type_name("ENDING");
   command.add_flag("--save_npz", options->save_probabilities, "Write the mean probabilities too");
   add_path(command, "--dataset_json", options->dataset_json,
            "The models' dataset.json (default: in the first folder)");

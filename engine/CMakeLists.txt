@@ -37,14 +37,18 @@ add_library(tileseg_engine STATIC
   src/diagnosis/doctor.cpp
   src/diagnosis/self_check.cpp
   src/image/crop.cpp
+  src/image/filled_mask.cpp
   src/image/network_input.cpp
   src/image/normalize.cpp
   src/image/prepare.cpp
   src/image/resample.cpp
   src/image/resample_labels.cpp
+  src/image/scan_survey.cpp
+  src/image/value_range.cpp
   src/support/loaded_libtorch.cpp
   src/support/parallel.cpp
   src/support/threads.cpp
+  src/window/block_cutter.cpp
   src/window/estimate.cpp
   src/window/fold_sums.cpp
   src/window/fp16_corners.cpp

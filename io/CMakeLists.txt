@@ -11,8 +11,10 @@ find_package(ZLIB REQUIRED)
 
 add_library(tileseg_io STATIC)
 add_library(tileseg::io ALIAS tileseg_io)
-# Two of the models' own headers serve here too: those for zip files and for SHA-256.
-target_include_directories(tileseg_io PUBLIC include PRIVATE src ${PROJECT_SOURCE_DIR}/models/src)
+# Some of the lower layers' own headers serve here too: those for zip files, JSON and SHA-256, and
+# those for boxes, blocks and splines.
+target_include_directories(tileseg_io PUBLIC include PRIVATE src ${PROJECT_SOURCE_DIR}/models/src
+                                                             ${PROJECT_SOURCE_DIR}/engine/src)
 target_include_directories(tileseg_io SYSTEM PRIVATE ${ITK_INCLUDE_DIRS} ${TILESEG_BOOST_HEADERS})
 target_link_libraries(tileseg_io PUBLIC tileseg_models
                       PRIVATE ${ITK_LIBRARIES} nlohmann_json::nlohmann_json

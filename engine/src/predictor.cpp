@@ -6,26 +6,11 @@
 
 #include "backends/select.h"
 #include "backends/torch_loader.h"
+#include "engine_access.h"
 #include "image/network_input.h"
 #include "window/estimate.h"
-#include "window/sliding_window.h"
 
 namespace tileseg {
-
-struct PredictorState {
-  SlidingWindow window;
-  std::atomic<bool> busy = false;
-};
-
-struct EngineAccess {
-  static PredictorState& state(Predictor& predictor) { return *predictor.state_; }
-  static const PreparedVolume& volume(const PreparedScan& scan) { return *scan.volume_; }
-  static PreparedScan wrap(PreparedVolume volume) {
-    PreparedScan scan;
-    scan.volume_ = std::make_shared<PreparedVolume>(std::move(volume));
-    return scan;
-  }
-};
 
 namespace {
 

@@ -5,6 +5,8 @@
 #include <cstdlib>
 #include <new>
 
+#include "support/boxes.h"
+#include "tileseg/blocks.h"
 #include "tileseg/errors.h"
 
 namespace tileseg {
@@ -24,6 +26,18 @@ int64_t value_count(const Shape& shape, int64_t channels) {
     count *= size;
   }
   return count;
+}
+
+VolumeSource source_of(const Image& image) {
+  if (image.voxels.size() != value_count(image.shape, image.channels))
+    throw InputError("the image does not have " + to_string(image.shape) + " voxels");
+  const auto read = [image](const Box& box, std::span<float> values) {
+    for (int64_t channel = 0; channel < image.channels; ++channel) {
+      copy_shared(&image.voxels[channel * voxel_count(image.shape)], {{}, image.shape},
+                  &values[channel * voxel_count(box.shape)], box);
+    }
+  };
+  return {image.channels, image.shape, image.spacing, read};
 }
 
 std::shared_ptr<void> allocate_bytes(size_t count) {

@@ -101,6 +101,18 @@ int64_t Dataset::output_channel(const std::string& name) const {
   return found - names.begin();
 }
 
+std::string Structure::label_text() const {
+  std::string text;
+  for (const uint16_t value : values) text += (text.empty() ? "" : "+") + std::to_string(value);
+  return text;
+}
+
+Structure Structure::foreground() const {
+  std::set<uint16_t> distinct(values.begin(), values.end());
+  distinct.erase(0);
+  return {name, {distinct.begin(), distinct.end()}, listed};
+}
+
 std::vector<Structure> Dataset::predicted_structures() const {
   std::vector<Structure> predicted = structures;
   for (size_t i = 0; region_labels.empty() && i < predicted.size(); ++i) {

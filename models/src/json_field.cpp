@@ -133,6 +133,7 @@ void Field::require(bool holds, const std::string& expected) const {
 bool Field::is_null() const { return value_->is_null(); }
 bool Field::is_list() const { return value_->is_array(); }
 bool Field::is_text() const { return value_->is_string(); }
+bool Field::is_flag() const { return value_->is_boolean(); }
 
 bool Field::flag() const {
   require(value_->is_boolean(), "true or false");

@@ -23,6 +23,7 @@ class Field {
   bool is_null() const;
   bool is_list() const;
   bool is_text() const;
+  bool is_flag() const;
 
   bool flag() const;
   double number() const;

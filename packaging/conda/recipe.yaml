@@ -39,6 +39,9 @@ requirements:
     - libtiff
     - zlib
     - bzip2
+    - blosc 1.*
+    - zstd
+    - expat
     - cli11 2.*
     - python 3.13.*
     - nanobind 2.*

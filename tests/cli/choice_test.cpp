@@ -85,7 +85,10 @@ TEST_F(Choice, OneModelRunsWithItsFoldsAndPostprocessing) {
   }
   EXPECT_EQ(mask_of({"-d", "501", "--no_postprocessing"}), raw);
   EXPECT_THAT(printed(), HasSubstr("not applied"));
-  EXPECT_NE(mask_of({"-d", "501", "-f", "0"}), clean);
+  EXPECT_NE(mask_of({"-d", "501", "-f", "0", "--report", folder_ / "run.json"}), clean);
+  EXPECT_THAT(printed(), HasSubstr("fold 1; -f replaces those folds"));
+  EXPECT_THAT(read_file(folder_ / "run.json"),
+              HasSubstr("\"postprocessing\": \"" + single_steps_.string()));
 }
 
 TEST_F(Choice, AnEnsembleRunsFromItsZip) {
@@ -147,6 +150,7 @@ TEST_F(Choice, FlagsMayBeShortenedAsInArgparse) {
             expected);
   EXPECT_TRUE(fs::exists(folder_ / "mask.npz"));
   EXPECT_EQ(mask_of({"-d501", "-c2d", "-f0", "--disable_t", "-st=0.7", "--stat"}), expected);
+  EXPECT_EQ(mask_of({"-d", "501", "-c", "2d", "-f", "0", "--disable_t", "-s", "0.7"}), expected);
   EXPECT_EQ(predict({"-d", "501", "--disable"}), 2);
   EXPECT_THAT(errors(), HasSubstr("--disable may mean --disable_tta or --disable_progress_bar"));
   EXPECT_EQ(predict({"-d", "501", "-f="}), 2);

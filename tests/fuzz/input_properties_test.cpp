@@ -69,6 +69,16 @@ TEST(Properties, DamagedDicomMetadataIsReadOrRefused) {
   });
 }
 
+TEST(Properties, DamagedOmeMetadataIsReadOrRefused) {
+  for (const auto& seed : fs::directory_iterator(TILESEG_SOURCE_DIR "/tests/fuzz/ome_seeds")) {
+    const std::string sound = read_file(seed);
+    ASSERT_TRUE(fuzz_ome_metadata(sound)) << seed;
+    expect_both_outcomes(400, [&](std::mt19937& dice) {
+      return fuzz_ome_metadata(mutated(sound, std::string::npos, dice));
+    });
+  }
+}
+
 TEST(Properties, ADamagedTiffDescriptionIsReadOrRefused) {
   for (const char* sound : {"ImageJ=1.54\nimages=4\nslices=4\n", R"({"shape": [4, 8, 8]})",
                             R"(<OME><Pixels SizeC="1" SizeZ="4" SizeT="1"/></OME>)"}) {

@@ -25,6 +25,10 @@ bool fuzz_npy(std::string_view bytes);
 /// The files scans/a.nii and scans/b.nrrd exist.
 bool fuzz_manifest(std::string_view bytes);
 
+/// `bytes` is OME-XML. Or it is the JSON of an OME-Zarr group, that of its array and the first
+/// chunk, with a zero byte between them.
+bool fuzz_ome_metadata(std::string_view bytes);
+
 /// `bytes` is a task file, which may refer to the built-in tasks.
 bool fuzz_task_file(std::string_view bytes);
 

@@ -27,8 +27,8 @@ class Batch : public testing::Test {
     std::vector<std::string> outcomes;
     outcomes.reserve(results_.size());
     for (const CaseResult& result : results_) {
-      outcomes.push_back(result.name + std::array{"", " skipped", " failed",
-                                                  " stopped"}[static_cast<size_t>(result.status)]);
+      outcomes.push_back(result.name + std::array{"", " skipped", " failed", " stopped",
+                                                  " partial"}[static_cast<size_t>(result.status)]);
     }
     return outcomes;
   }

@@ -36,7 +36,7 @@ inline nb::list texts_of(const std::vector<std::string>& all) {
   return texts;
 }
 
-/// Makes a Request or a ScanRequest that calls these functions, of which either may be None. What
+/// Makes a request of any kind that calls these functions, of which either may be None. What
 /// they or a signal's handler raise passes through the library to the caller.
 template <class AnyRequest>
 AnyRequest calling_back(nb::handle on_progress, nb::handle before_pass = nb::handle(Py_None)) {

@@ -1,6 +1,8 @@
 // Tasks on arrays in memory.
 #include "tileseg/session.h"
 
+#include <algorithm>
+
 #include "arrays.h"
 #include "parts.h"
 
@@ -41,6 +43,48 @@ nb::tuple run(Session& self, const Task& task, const InputArray<float, 4>& image
   return result_of(result.labels, result.probabilities, result.warnings);
 }
 
+/// `boxes` is a BoxSource, which must outlive the result.
+VolumeSource source_over(nb::handle boxes, const Spacing& spacing) {
+  const auto read = [boxes](const Box& box, std::span<float> values) {
+    const nb::gil_scoped_acquire gil;
+    const auto array = nb::cast<InputArray<float, 4>>(boxes.attr("read")(box.origin, box.shape));
+    if (shape_of(array) != box.shape || array.size() != values.size())
+      throw InputError("a slice of the image does not have the shape that was asked for");
+    std::copy_n(array.data(), values.size(), values.begin());
+  };
+  return {.channels = nb::cast<int64_t>(boxes.attr("channels")),
+          .shape = nb::cast<Shape>(boxes.attr("shape")),
+          .spacing = spacing,
+          .read = read,
+          .chunk = nb::cast<Shape>(boxes.attr("chunk")),
+          .buffer_bytes_per_value = nb::cast<int64_t>(boxes.attr("bytes_per_value"))};
+}
+
+/// `boxes` is a BoxSink, which must outlive the result.
+VolumeSink sink_over(nb::handle boxes) {
+  VolumeSink sink{.chunk = nb::cast<Shape>(boxes.attr("chunk"))};
+  sink.write_labels = [boxes](const Box& block, const LabelMap& labels) {
+    const nb::gil_scoped_acquire gil;
+    boxes.attr("write_labels")(block.origin, to_array<uint16_t>(labels.voxels, block.shape));
+  };
+  if (!nb::cast<bool>(boxes.attr("wants_probabilities"))) return sink;
+  sink.write_probabilities = [boxes](const Box& block, int64_t index, const Buffer<float>& values) {
+    const nb::gil_scoped_acquire gil;
+    boxes.attr("write_probabilities")(block.origin, index, to_array<float>(values, block.shape));
+  };
+  return sink;
+}
+
+nb::list run_blocks(Session& self, const Task& task, nb::handle image, const Spacing& spacing,
+                    nb::handle results, int block_size, nb::handle on_progress,
+                    nb::handle before_pass) {
+  const VolumeSource source = source_over(image, spacing);
+  const VolumeSink sink = sink_over(results);
+  auto request = calling_back<BlockRequest>(on_progress, before_pass);
+  request.block_size = block_size;
+  return texts_of(unlocked([&] { return self.run_blocks(task, source, sink, request).warnings; }));
+}
+
 }  // namespace
 
 void add_session(nb::module_& module) {
@@ -51,6 +95,8 @@ void add_session(nb::module_& module) {
   nb::class_<Session>(module, "Session")
       .def("__init__", create)
       .def("load", load)
+      .def("run_blocks", run_blocks, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+           nb::arg().none(), nb::arg())
       .def("run", run, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(),
            nb::arg().none(), nb::arg());
 }

@@ -14,7 +14,7 @@ from tileseg._turns import held_turns, working_for
 
 Source = AnyPath | Iterable[AnyPath | Sequence[AnyPath]]
 CaseProgress = Callable[[str, int, int], object]
-Status = Literal["written", "skipped", "failed", "stopped"]
+Status = Literal["written", "skipped", "failed", "stopped", "partial"]
 _NativeBatch = Callable[
     [CaseProgress, Callable[[], bool]], list[tuple[str, Path, int, str, list[str]]]
 ]

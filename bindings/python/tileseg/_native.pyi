@@ -6,6 +6,8 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from tileseg._boxes import BoxSink, BoxSource
+
 _Path: TypeAlias = str | os.PathLike[str]
 _Floats: TypeAlias = NDArray[np.float32]
 _Progress: TypeAlias = Callable[[int, int], object] | None
@@ -108,6 +110,17 @@ class Session:
         before_pass: Callable[[], None],
         /,
     ) -> _Result: ...
+    def run_blocks(
+        self,
+        task: Task,
+        source: BoxSource,
+        spacing: Sequence[float],
+        sink: BoxSink,
+        block_size: int,
+        on_progress: _Progress,
+        before_pass: Callable[[], None],
+        /,
+    ) -> list[str]: ...  # the warnings
 
 class TotalSegmentatorOptions:
     """The other fields of the library's struct are set by their names."""

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from tileseg import _native, _runtime
 from tileseg._arguments import AnyPath, Progress, device_name, warn_of
 from tileseg._arrays import Array, Prediction, as_floats, as_labels, as_spacing, like
+from tileseg._boxes import BoxSink, BoxSource, LazyArray, WritableArray
 from tileseg._files import (
     CaseProgress,
     CaseResult,
@@ -95,6 +96,39 @@ class Session:
         """
         return self._work(task, image, spacing, **options)()
 
+    def run_blocks(
+        self,
+        task: Task,
+        image: LazyArray,
+        spacing: Sequence[float],
+        labels: WritableArray,
+        *,
+        probabilities: WritableArray | None = None,
+        block_size: int = 0,
+        on_progress: Progress | None = None,
+    ) -> None:
+        """Segments a scan in blocks within the memory limit, and gives the labels that `run` would.
+
+        `image` is sliced box by box, so it may be a zarr, dask or h5py array of (channel, z, y, x)
+        or (z, y, x). The results are assigned to slices of `labels`, which is (z, y, x), and of
+        `probabilities`, which is (class, z, y, x). `block_size` caps a block's sides in voxels.
+        """
+        self._load(task, depth=4)
+        source, sink = BoxSource(image), BoxSink(labels, probabilities)
+        model = task._native.first_member
+        sink.check(image, model.classes, model.highest_label)
+        with working_for(frozenset([self._own_calls])):
+            messages = self._native.run_blocks(
+                task._native,
+                source,
+                as_spacing(spacing),
+                sink,
+                block_size,
+                on_progress,
+                self._check_stop,
+            )
+        warn_of(messages)
+
     def submit(
         self, task: Task, image: Array, spacing: Sequence[float], **options: Unpack[ScanOptions]
     ) -> Future[Prediction[Array]]:
@@ -156,6 +190,10 @@ class Session:
         if self._own_calls in held_turns():
             raise _native.OptionError("a session cannot be called from its own callback")
 
+    def _check_stop(self) -> None:
+        if self._stopping.is_set():
+            raise CancelledError
+
     def _start(self, work: Callable[[], Prediction[Array]]) -> Future[Prediction[Array]]:
         try:
             return self._workers.submit(work)
@@ -189,10 +227,6 @@ class Session:
         earlier = None if previous_stage is None else as_labels(previous_stage, "previous_stage")
         steps = _native.postprocessing_for(task._native, postprocessing or "", bool(keep_largest))
 
-        def check_stop() -> None:
-            if self._stopping.is_set():
-                raise CancelledError
-
         def work() -> Prediction[Array]:
             with working_for(frozenset([self._own_calls])):
                 labels, classes, messages = self._native.run(
@@ -202,7 +236,7 @@ class Session:
                     steps,
                     bool(probabilities),
                     on_progress,
-                    check_stop,
+                    self._check_stop,
                 )
             warn_of(messages, depth=4)
             return Prediction(like(image, labels), like(image, classes))

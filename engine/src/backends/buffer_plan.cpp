@@ -46,7 +46,7 @@ void place_slots(BufferPlan& plan) {
   }
 }
 
-void overlap_slots(BufferPlan& plan, const std::vector<Overlap>& overlaps) {
+void overlap_slots(BufferPlan& plan, const std::vector<SlotOverlap>& overlaps) {
   // The input's slot stands in for both while they are placed.
   BufferPlan merged{plan.slots};
   for (Slot& slot : merged.slots) slot.offset = 0;

@@ -29,13 +29,13 @@ void place_slots(BufferPlan& plan);
 BufferPlan plan_buffers(const Network& network, const std::function<int64_t(ValueId)>& size_of);
 
 /// A layer's output that overwrites one of its inputs while the layer runs.
-struct Overlap {
+struct SlotOverlap {
   size_t input_slot;  ///< The layer is the last to read this slot, which has the output's size.
   size_t output_slot;
   int64_t lead;  ///< How far the output starts before the input.
 };
 
 /// Places the slots anew, with these overlaps. No slot may be in two of them.
-void overlap_slots(BufferPlan& plan, const std::vector<Overlap>& overlaps);
+void overlap_slots(BufferPlan& plan, const std::vector<SlotOverlap>& overlaps);
 
 }  // namespace tileseg

@@ -131,6 +131,7 @@ AxisWeights banded(const StencilAt& stencil_at, int64_t input_size, int64_t outp
   std::vector<Stencil> rows;
   AxisWeights result;
   result.input_size = input_size;
+  result.zoom = static_cast<double>(output_size) / static_cast<double>(input_size);
   for (int64_t i = 0; i < output_size; ++i) {
     rows.push_back(stencil_at(i));
     result.taps = std::max(result.taps, std::min(input_size, std::ssize(rows.back().weights)));

@@ -13,13 +13,15 @@ struct AxisWeights {
   int64_t taps = 1;
   std::vector<int64_t> first;
   std::vector<double> weights;
+  /// The ratio of the output's size to the input's. An excerpt keeps that of the whole axis.
+  double zoom = 1;
 
   int64_t output_size() const { return std::ssize(first); }
   double weight(int64_t output, int64_t tap) const { return weights[output * taps + tap]; }
   /// Two weights for each output, for an axis of one tap or two.
   std::vector<float> weight_pairs() const;
   /// No method changes values when it keeps the size.
-  bool is_identity() const { return input_size == output_size(); }
+  bool is_identity() const { return zoom == 1 && input_size == output_size(); }
 };
 
 /// Voxels are cells whose outer edges line up on both grids; beyond them, the edge value repeats.

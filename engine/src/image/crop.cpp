@@ -11,13 +11,6 @@
 namespace tileseg {
 namespace {
 
-enum MaskState : uint8_t { kOutside = 0, kInside = 1, kUndecided = 2 };
-
-struct Extent {
-  int64_t begin = 0;
-  int64_t end = 0;
-};
-
 struct Corners {
   Shape low;
   Shape high;
@@ -30,20 +23,30 @@ struct Corners {
   }
 };
 
-Extent nonzero_extent(const float* row, int64_t width) {
-  Extent extent{0, width};
-  while (extent.begin < width && row[extent.begin] == 0) ++extent.begin;
-  while (extent.end > extent.begin && row[extent.end - 1] == 0) --extent.end;
-  return extent;
-}
-
 bool all_finite(const float* values, int64_t count) {
   int bad = 0;
   for (int64_t i = 0; i < count; ++i) bad |= static_cast<int>(!std::isfinite(values[i]));
   return bad == 0;
 }
 
-/// Marks everything undecided that is connected to `seed` as outside, a run of a row at a time.
+}  // namespace
+
+Stretch nonzero_extent(const float* row, int64_t width) {
+  Stretch extent{0, width};
+  while (extent.begin < width && row[extent.begin] == 0) ++extent.begin;
+  while (extent.end > extent.begin && row[extent.end - 1] == 0) --extent.end;
+  return extent;
+}
+
+void mark_nonzero(std::span<const float> channels, std::span<uint8_t> mask) {
+  std::ranges::fill(mask, kUndecided);
+  uint8_t* states = mask.data();
+  for (size_t first = 0, voxels = mask.size(); first < channels.size(); first += voxels) {
+    const float* values = &channels[first];
+    for (size_t i = 0; i < voxels; ++i) states[i] = values[i] != 0 ? uint8_t{kInside} : states[i];
+  }
+}
+
 void flood_outside(uint8_t* mask, const Shape& shape, int64_t seed) {
   const int64_t width = shape[2];
   const int64_t plane = shape[1] * width;
@@ -71,8 +74,6 @@ void flood_outside(uint8_t* mask, const Shape& shape, int64_t seed) {
   }
 }
 
-}  // namespace
-
 Box nonzero_box(const Image& scan) {
   constexpr int64_t kRowsInBlock = 256;
   const Shape& shape = scan.shape;
@@ -82,7 +83,7 @@ Box nonzero_box(const Image& scan) {
   parallel_blocks(rows, kRowsInBlock, [&](int64_t block, int64_t begin, int64_t end) {
     if (!all_finite(&scan.voxels[begin * shape[2]], (end - begin) * shape[2])) finite = false;
     for (int64_t row = begin; row < end; ++row) {
-      const Extent x = nonzero_extent(&scan.voxels[row * shape[2]], shape[2]);
+      const Stretch x = nonzero_extent(&scan.voxels[row * shape[2]], shape[2]);
       const int64_t z = row / shape[1] % shape[0];
       const int64_t y = row % shape[1];
       if (x.begin < x.end) blocks[block].include({{z, y, x.begin}, {z + 1, y + 1, x.end}});
@@ -99,14 +100,8 @@ Box nonzero_box(const Image& scan) {
 
 Buffer<uint8_t> filled_nonzero_mask(const Image& scan) {
   const Shape& shape = scan.shape;
-  const int64_t voxels = voxel_count(shape);
-  Buffer<uint8_t> mask(voxels);
-  std::ranges::fill(mask, kUndecided);
-  for (int64_t channel = 0; channel < scan.channels; ++channel) {
-    const float* values = scan.voxels.data() + channel * voxels;
-    uint8_t* states = mask.data();
-    for (int64_t i = 0; i < voxels; ++i) states[i] = values[i] != 0 ? uint8_t{kInside} : states[i];
-  }
+  Buffer<uint8_t> mask(voxel_count(shape));
+  mark_nonzero(scan.voxels, mask);
   for (int64_t row = 0; row < shape[0] * shape[1]; ++row) {
     const int64_t z = row / shape[1];
     const int64_t y = row % shape[1];

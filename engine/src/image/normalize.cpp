@@ -5,7 +5,6 @@
 #include <numeric>
 #include <vector>
 
-#include "image/value_range.h"
 #include "support/parallel.h"
 #include "tileseg/errors.h"
 
@@ -44,42 +43,50 @@ void standardize(std::span<float> values, const uint8_t* mask, double offset, do
   });
 }
 
-void z_score(std::span<float> values, const uint8_t* mask) {
+/// Measures only what the scheme needs.
+ChannelStatistics measure(std::span<const float> values, const Normalization& how,
+                          const uint8_t* mask) {
+  using enum Normalization::Scheme;
+  if (how.scheme == kRescaleTo01 || how.scheme == kRgbTo01)
+    return {.range = ValueRange::of(values)};
+  if (how.scheme != kZScore) return {};
   const double count = masked_sum(values, mask, [](double) { return 1.0; });
-  if (count == 0) return;
+  if (count == 0) return {};
   const double mean = masked_sum(values, mask, [](double value) { return value; }) / count;
   const double squares =
       masked_sum(values, mask, [mean](double value) { return (value - mean) * (value - mean); });
-  standardize(values, mask, mean, std::sqrt(squares / count));
+  return {static_cast<int64_t>(count), mean, std::sqrt(squares / count)};
 }
 
 }  // namespace
 
 void normalize(std::span<float> values, const Normalization& how, const uint8_t* mask) {
+  normalize(values, how, mask, measure(values, how, mask));
+}
+
+void normalize(std::span<float> values, const Normalization& how, const uint8_t* mask,
+               const ChannelStatistics& whole) {
+  const ValueRange& range = whole.range;
   switch (how.scheme) {
     case Normalization::Scheme::kNone:
       break;
     case Normalization::Scheme::kZScore:
-      z_score(values, mask);
+      if (whole.count > 0) standardize(values, mask, whole.mean, whole.deviation);
       break;
     case Normalization::Scheme::kCt:
       standardize(values, nullptr, how.mean, how.deviation,
                   {static_cast<float>(how.lower), static_cast<float>(how.upper)});
       break;
-    case Normalization::Scheme::kRescaleTo01: {
-      const ValueRange range = ValueRange::of(values);
+    case Normalization::Scheme::kRescaleTo01:
       standardize(values, nullptr, range.lowest, range.highest - range.lowest);
       break;
-    }
-    case Normalization::Scheme::kRgbTo01: {
-      const ValueRange range = ValueRange::of(values);
+    case Normalization::Scheme::kRgbTo01:
       if (range.lowest < 0 || range.highest > 255) {
         throw InputError("the model takes 8-bit colour values from 0 to 255, but they range from " +
                          std::to_string(range.lowest) + " to " + std::to_string(range.highest));
       }
       standardize(values, nullptr, 0, 255);
       break;
-    }
   }
 }
 

@@ -47,10 +47,6 @@ void check_previous_stage(const Pipeline& pipeline, const Image& scan, const Lab
   }
 }
 
-bool uses_mask(const Normalization& channel) {
-  return channel.use_mask && channel.scheme == Normalization::Scheme::kZScore;
-}
-
 bool needs_mask(const Pipeline& pipeline) {
   return !pipeline.previous_stage_labels.empty() ||
          std::ranges::any_of(pipeline.channels, uses_mask);
@@ -68,17 +64,6 @@ int64_t bytes_on_the_way(const ResamplePlan& plan) {
     most = std::max(most, before + voxel_count(shape));
   }
   return most * int64_t{sizeof(float)};
-}
-
-/// Both plans' weights, and the copy in fp32 that a pass makes.
-int64_t table_bytes(const PreparedVolume& planned) {
-  size_t bytes = 0;
-  for (const ResamplePlan* plan : {&planned.input.to_model, &planned.back_to_scan}) {
-    for (const AxisWeights& axis : plan->axes)
-      bytes += axis.first.size() * sizeof(int64_t) +
-               axis.weights.size() * (sizeof(double) + sizeof(float));
-  }
-  return static_cast<int64_t>(bytes);
 }
 
 /// Copies the crop out of one volume on the scan's grid, along the model's axes.
@@ -103,8 +88,7 @@ PreparedVolume plan_preparation(const Model& model, const Grid& scan, const Box&
   const Pipeline& pipeline = model.pipeline();
   const Box crop{permute(box.origin, pipeline.transpose), permute(box.shape, pipeline.transpose)};
   const Grid from{crop.shape, permute(scan.spacing, pipeline.transpose)};
-  Grid to{crop.shape, pipeline.spacing};
-  if (pipeline.slicewise) to.spacing[0] = from.spacing[0];
+  Grid to{crop.shape, target_spacing(pipeline, from.spacing)};
   if (pipeline.image_resampling.enabled) to.shape = shape_at_spacing(from, to.spacing);
   return {.model = model,
           .scan_shape = scan.shape,
@@ -114,6 +98,16 @@ PreparedVolume plan_preparation(const Model& model, const Grid& scan, const Box&
                     .to_model = plan_resampling(pipeline.image_resampling, from, to),
                     .awaits_resampling = when == ResampleWhen::kLater && from.shape != to.shape},
           .back_to_scan = plan_resampling(pipeline.logit_resampling, to, from)};
+}
+
+int64_t table_bytes(const PreparedVolume& planned) {
+  size_t bytes = 0;
+  for (const ResamplePlan* plan : {&planned.input.to_model, &planned.back_to_scan}) {
+    for (const AxisWeights& axis : plan->axes)
+      bytes += axis.first.size() * sizeof(int64_t) +
+               axis.weights.size() * (sizeof(double) + sizeof(float));
+  }
+  return static_cast<int64_t>(bytes);
 }
 
 int64_t input_bytes(const PreparedVolume& planned) {

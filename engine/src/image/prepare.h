@@ -19,19 +19,28 @@ struct NetworkInput {
 /// kLater leaves it to whichever side holds the input when the tiles run.
 enum class ResampleWhen : uint8_t { kNow, kLater };
 
+/// Where the input for one block lies on the grid that the network would see for the whole scan.
+struct Excerpt {
+  Shape whole{};
+  Shape origin{};
+};
+
 struct PreparedVolume {
   Model model;
   Shape scan_shape{};  ///< Along the scan's own axes.
   Box crop;            ///< Along the model's axes.
   Grid source;         ///< Of the crop.
   NetworkInput input;
-  ResamplePlan back_to_scan;  ///< For logits, from the input's grid to the crop.
+  ResamplePlan back_to_scan;         ///< For logits, from the input's grid to the crop.
+  std::optional<Excerpt> excerpt{};  ///< It is set if the "scan" is one block of a larger one.
 };
 
 /// Everything but the voxels, for a scan whose nonzero region, along its own axes, is `box`.
 PreparedVolume plan_preparation(const Model& model, const Grid& scan, const Box& box,
                                 ResampleWhen when);
 
+/// The size of both plans' weights, with the copy in fp32 that a pass makes.
+int64_t table_bytes(const PreparedVolume& planned);
 /// The most that the network's input takes on the host, and the most that prepare() holds at once.
 int64_t input_bytes(const PreparedVolume& planned);
 int64_t preparing_bytes(const PreparedVolume& planned);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "image/value_range.h"
 #include "support/parallel.h"
 
 namespace tileseg {
@@ -103,25 +102,38 @@ void clip(float* data, const Shape& shape, int axis, const std::vector<ValueRang
   });
 }
 
-}  // namespace
-
-void resample(const ResamplePlan& plan, Buffer<float> input, float* output) {
+/// The last pass writes to `output` unless that is null. Without any pass, the input is returned.
+Buffer<float> run_passes(const ResamplePlan& plan, Buffer<float> input,
+                         const std::vector<ValueRange>& ranges, float* output) {
   const std::vector<int> order = pass_order(plan);
-  if (order.empty()) std::ranges::copy(input, output);
-  const auto ranges = plan.clip ? ranges_of(plan, input.data()) : std::vector<ValueRange>();
   Shape shape = plan.input_shape();
   for (const int axis : order) {
     if (plan.clip && axis == plan.coarse_axis) clip(input.data(), shape, axis, ranges);
     const Shape input_shape = shape;
     shape[axis] = plan.axes[axis].output_size();
-    Buffer<float> next = axis == order.back() ? Buffer<float>(std::span(output, voxel_count(shape)))
-                                              : Buffer<float>(voxel_count(shape));
+    Buffer<float> next = axis == order.back() && output != nullptr
+                             ? Buffer<float>(std::span(output, voxel_count(shape)))
+                             : Buffer<float>(voxel_count(shape));
     resample_axis(plan.axes[axis], axis, input_shape, input.data(), next.data());
     input = std::move(next);
   }
   if (plan.clip && !order.empty() && order.back() != plan.coarse_axis) {
-    clip(output, shape, plan.coarse_axis.value_or(0), ranges);
+    clip(input.data(), shape, plan.coarse_axis.value_or(0), ranges);
   }
+  return input;
+}
+
+}  // namespace
+
+void resample(const ResamplePlan& plan, Buffer<float> input, float* output) {
+  const auto ranges = plan.clip ? ranges_of(plan, input.data()) : std::vector<ValueRange>();
+  const Buffer<float> result = run_passes(plan, std::move(input), ranges, output);
+  if (result.data() != output) std::ranges::copy(result, output);
+}
+
+Buffer<float> resample_excerpt(const ResamplePlan& plan, Buffer<float> input,
+                               const std::vector<ValueRange>& ranges) {
+  return run_passes(plan, std::move(input), ranges, nullptr);
 }
 
 }  // namespace tileseg

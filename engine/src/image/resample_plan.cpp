@@ -9,7 +9,9 @@
 namespace tileseg {
 namespace {
 
+/// A scan may grow to this many voxels or, if that is more, by this factor.
 constexpr double kMostVoxels = 1e11;
+constexpr double kMostGrowth = 27;
 
 AxisWeights unchanged(int64_t size) { return axis_weights(Interpolation::kSpline0, size, size); }
 
@@ -19,6 +21,8 @@ std::optional<int> single_coarsest_axis(const Spacing& spacing) {
   if (std::ranges::count(spacing, *coarsest) > 1) return std::nullopt;
   return static_cast<int>(coarsest - spacing.data());
 }
+
+}  // namespace
 
 std::optional<int> axis_apart(const Resampling& how, const Spacing& from, const Spacing& to) {
   if (how.separate_coarse_axis) {
@@ -32,7 +36,11 @@ std::optional<int> axis_apart(const Resampling& how, const Spacing& from, const 
   return std::nullopt;
 }
 
-}  // namespace
+Spacing target_spacing(const Pipeline& pipeline, const Spacing& from) {
+  Spacing spacing = pipeline.spacing;
+  if (pipeline.slicewise) spacing[0] = from[0];
+  return spacing;
+}
 
 Shape ResamplePlan::input_shape() const {
   return {axes[0].input_size, axes[1].input_size, axes[2].input_size};
@@ -68,9 +76,7 @@ std::vector<int> pass_order(const ResamplePlan& plan) {
     if (!plan.axes[axis].is_identity()) order.push_back(axis);
   }
   std::ranges::stable_sort(order, {}, [&](int axis) {
-    return std::pair(plan.clip && axis == plan.coarse_axis,
-                     static_cast<double>(plan.axes[axis].output_size()) /
-                         static_cast<double>(plan.axes[axis].input_size));
+    return std::pair(plan.clip && axis == plan.coarse_axis, plan.axes[axis].zoom);
   });
   return order;
 }
@@ -83,7 +89,8 @@ Shape shape_at_spacing(const Grid& grid, const Spacing& spacing) {
     const double size = std::max(1.0, std::nearbyint(grid.spacing[axis] / spacing[axis] *
                                                      static_cast<double>(grid.shape[axis])));
     voxels *= size;
-    if (voxels > kMostVoxels) {
+    if (voxels >
+        std::max(kMostVoxels, kMostGrowth * static_cast<double>(voxel_count(grid.shape)))) {
       throw InputError("at the model's spacing of " + std::to_string(spacing[axis]) +
                        " the scan would have over 10^11 voxels; is its spacing of " +
                        std::to_string(grid.spacing[axis]) + " in the right unit?");

@@ -14,17 +14,7 @@ struct ValueRange {
 
   static ValueRange everything() { return {ValueRange{}.highest, ValueRange{}.lowest}; }
 
-  static ValueRange of(std::span<const float> values) {
-    float low = ValueRange{}.lowest;
-    float high = ValueRange{}.highest;
-    const float* data = values.data();
-#pragma omp simd reduction(min : low) reduction(max : high)
-    for (size_t i = 0; i < values.size(); ++i) {
-      low = data[i] < low ? data[i] : low;
-      high = data[i] > high ? data[i] : high;
-    }
-    return {low, high};
-  }
+  static ValueRange of(std::span<const float> values);
 
   void include(const ValueRange& other) {
     lowest = std::min(lowest, other.lowest);

@@ -24,7 +24,7 @@ int64_t row_scratch_bytes(int64_t width, int64_t classes) {
 Estimate estimate_case(const Model& model, const PreparedVolume& scan,
                        const PredictorOptions& options, const BackendParts& backend) {
   const Network& network = model.network();
-  const TileGrid grid(scan.input.image.shape, network.patch, options);
+  const TileGrid grid = tiles_of(scan, options);
   const int64_t ring = ring_bytes(*backend.executor, grid, model.output_channels());
   // The sums count even for a GPU, which may fall back to the host.
   const int64_t class_bytes = model.output_channels() * kFloatBytes;

@@ -7,7 +7,7 @@
 namespace tileseg {
 
 RunResults segment_streaming(const Run& run, const PreparedVolume& scan, const FoldGroups& groups) {
-  const TileGrid grid(scan.input.image.shape, run.model.network().patch, run.options);
+  const TileGrid grid = tiles_of(scan, run.options);
   const Request labels_only;
   const size_t folds_apart = groups.size() > 1 ? groups.size() : 0;
   const int64_t bytes =

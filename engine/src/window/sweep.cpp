@@ -17,6 +17,7 @@ void place_tile(const TileGrid& grid, const PassSchedule& schedule, int64_t inde
     indices[axis] = index % std::ssize(along.starts);
     tile.origin[axis] = along.starts[indices[axis]];
     tile.weights[axis] = along.weights[indices[axis]];
+    indices[axis] += along.left_out;
     index /= std::ssize(along.starts);
   }
   tile.passes = schedule.of_tile(indices);
@@ -31,6 +32,14 @@ int64_t layers_at_once(const TileExecutor& executor, const TileGrid& grid) {
 }
 
 }  // namespace
+
+TileGrid tiles_of(const PreparedVolume& scan, const PredictorOptions& options) {
+  const Shape& shape = scan.input.image.shape;
+  const Excerpt excerpt = scan.excerpt.value_or(Excerpt{shape});
+  TileGrid grid(excerpt.whole, scan.model.network().patch, options);
+  grid.narrow_to({excerpt.origin, shape});
+  return grid;
+}
 
 Accumulator::RingShape ring_shape(const TileExecutor& executor, const TileGrid& grid,
                                   int64_t classes) {

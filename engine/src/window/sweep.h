@@ -5,6 +5,10 @@
 
 namespace tileseg {
 
+/// The scan's tiles. Those of a block are a part of the whole scan's, with the weights they have
+/// there.
+TileGrid tiles_of(const PreparedVolume& scan, const PredictorOptions& options);
+
 /// The shape and the size of the ring that sweep() gives each group of folds.
 Accumulator::RingShape ring_shape(const TileExecutor& executor, const TileGrid& grid,
                                   int64_t classes);

@@ -55,6 +55,23 @@ int64_t TileGrid::tile_count() const {
   return std::ssize(axes[0].starts) * std::ssize(axes[1].starts) * std::ssize(axes[2].starts);
 }
 
+void TileGrid::narrow_to(const Box& part) {
+  for (int axis = 0; axis < 3; ++axis) {
+    if (part.shape[axis] == image[axis]) continue;  // Only such an axis can have padding.
+    AxisTiles& all = axes[axis];
+    AxisTiles kept{.padded_size = part.shape[axis]};
+    for (size_t tile = 0; tile < all.starts.size(); ++tile) {
+      const int64_t start = all.starts[tile] - part.origin[axis];
+      if (start < 0) ++kept.left_out;
+      if (start < 0 || start + patch[axis] > part.shape[axis]) continue;
+      kept.starts.push_back(start);
+      kept.weights.push_back(std::move(all.weights[tile]));
+    }
+    all = std::move(kept);
+  }
+  image = part.shape;
+}
+
 std::vector<Mirror> mirror_combinations(std::span<const int> axes) {
   std::vector<Mirror> mirrors{Mirror{}};
   for (const int axis : axes) {

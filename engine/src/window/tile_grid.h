@@ -19,6 +19,8 @@ struct AxisTiles {
   /// Both factor by axis, so the product over the axes is a voxel's final share: the weighted
   /// sums need no division and no volume of weights.
   std::vector<std::vector<float>> weights;
+  /// How many tiles of the whole scan come before these.
+  int64_t left_out = 0;
 };
 
 /// Its peak of 1 is at patch / 2 rounded down, so an even patch's weights are not symmetric.
@@ -31,6 +33,8 @@ struct TileGrid {
   TileGrid(const Shape& image_shape, const Shape& patch_shape, const PredictorOptions& options);
 
   int64_t tile_count() const;
+  /// Keeps the tiles that lie wholly within a part of the image, which then becomes the image.
+  void narrow_to(const Box& part);
 
   Shape image;
   Shape patch;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "tileseg/batch_options.h"
+#include "tileseg/blocks.h"
 #include "tileseg/model_set.h"
 #include "tileseg/uncertainty.h"
 
@@ -29,8 +30,9 @@ struct StepSeconds {
 /// What became of one case.
 struct CaseResult {
   /// kStopped means that the batch was stopped before the case was finished. Nothing was written
-  /// for such a case.
-  enum class Status : uint8_t { kWritten, kSkipped, kFailed, kStopped };
+  /// for such a case. kPartial means that this part has done its share of one volume's blocks, and
+  /// another part will write the result.
+  enum class Status : uint8_t { kWritten, kSkipped, kFailed, kStopped, kPartial };
   std::string name;
   std::vector<std::filesystem::path> inputs;
   std::filesystem::path output;
@@ -55,6 +57,7 @@ struct CaseResult {
   std::vector<std::filesystem::path> passed_over;
   /// The channels that were resampled to the grid of the first, counted from 0.
   std::vector<int64_t> resampled_channels;
+  std::optional<BlockCounts> blocks{};  ///< It is set if the case ran in blocks.
 };
 
 /// Returns the cases that have an uncertainty, with the highest entropy first.
@@ -73,6 +76,7 @@ struct CasePlan {
   std::string turned_to;
   /// What a user should be told. The first case that is turned says so for all.
   std::vector<std::string> warnings;
+  std::optional<Shape> block{};  ///< The shape of the blocks, if the case runs in blocks.
 };
 
 struct BatchPlan {
@@ -82,7 +86,8 @@ struct BatchPlan {
   int64_t memory_limit = 0;
   /// The entries of the input folder that belong to no case.
   std::vector<std::filesystem::path> passed_over;
-  /// How the input was understood, such as which column of a manifest names the cases.
+  /// How the input was understood, such as which column of a manifest names the cases, and
+  /// whether cases run in blocks.
   std::vector<std::string> notices;
 };
 

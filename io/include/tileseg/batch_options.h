@@ -53,7 +53,7 @@ struct BatchOptions {
   /// weights, settings or inputs.
   bool continue_prediction = false;
   /// The number of runs that share the cases. In order of their names, the cases are dealt out to
-  /// the runs in turn.
+  /// the runs in turn. If `output` is one OME-Zarr store or TIFF, they share its blocks instead.
   int parts = 1;
   /// Which of the `parts` runs this is, counted from 0.
   int part = 0;
@@ -62,8 +62,8 @@ struct BatchOptions {
   /// How many cases may be written behind each device.
   int writers = 1;
   /// The most memory that the whole process may hold, in bytes. With 0, available_resources() gives
-  /// the limit. Fewer cases overlap if that keeps within it, and a case that cannot fit fails
-  /// before the network runs.
+  /// the limit. Fewer cases overlap if that keeps within it. A case that cannot fit runs in
+  /// blocks, or else fails before the network runs.
   int64_t memory_limit = 0;
   /// The cases, named one by one in place of `input`. They keep their order.
   std::vector<ListedCase> cases;
@@ -89,6 +89,13 @@ struct BatchOptions {
   /// The ending of the masks in a folder of results, such as "nii.gz" or ".seg.nrrd". If this is
   /// empty, they get the model's.
   std::string format{};
+  /// The level of OME-Zarr scans that is segmented. Levels count from 0, the finest.
+  int level = 0;
+  /// Whether to write all probabilities as an OME-Zarr store of 16-bit values.
+  bool probability_store = false;
+  /// With a size above 0, every case runs in blocks of at most so many voxels a side. Otherwise
+  /// only a case that does not fit into memory does, in the largest blocks that fit.
+  int block_size = 0;
 
   /// Throws OptionError if an option is out of range or contradicts another.
   void check() const;

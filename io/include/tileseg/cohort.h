@@ -8,8 +8,8 @@ namespace tileseg {
 
 /// Returns `options` for this task of a Slurm job array. The task takes its part from Slurm's
 /// variables, and skips what an earlier attempt finished. Unless `options` names a report, it
-/// reports to `reports/` among the results. Throws OptionError outside an array, or if the array's
-/// indices are not evenly spaced.
+/// reports to `reports/` among the results, or to `mask_reports/` beside one volume's mask. Throws
+/// OptionError outside an array, or if the array's indices are not evenly spaced.
 BatchOptions as_slurm_task(BatchOptions options);
 
 struct StatusOptions {

@@ -44,7 +44,8 @@ std::vector<CaseResult> postprocess_masks(const PostprocessOptions& options,
                                           const BatchCallbacks& callbacks = {});
 
 struct EnsembleOptions {
-  /// The members' folders, which hold `case.npz`. The first must also hold `case.pkl`.
+  /// The members' folders, which hold `case.npz` or `probabilities/case.ome.zarr`. The first
+  /// .npz and each store need their .pkl.
   std::vector<std::filesystem::path> inputs;
   std::filesystem::path output;
   std::filesystem::path dataset_json;  ///< If this is empty, the first folder's is read.
@@ -52,9 +53,11 @@ struct EnsembleOptions {
   int workers = 0;
   /// Whether to replace files that were edited, that have no record, or that are another scan's.
   bool overwrite = false;
+  /// The masks' ending, as in BatchOptions. If this is empty, it is that of the first folder's.
+  std::string format{};
 };
 
-/// Averages probabilities one class at a time, in 10 bytes a voxel.
+/// Averages probabilities one class at a time, in 10 bytes a voxel. Stores are averaged box by box.
 std::vector<CaseResult> ensemble_folders(const EnsembleOptions& options,
                                          const BatchCallbacks& callbacks = {});
 

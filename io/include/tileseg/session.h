@@ -28,8 +28,8 @@ struct SessionOptions {
   /// How many submitted scans may wait for their turn. At least 1.
   int queue_length = 4;
   /// The folder where an ensemble's probabilities wait, in files without names, until they are
-  /// averaged. If this is empty, it is the system's temporary folder. A batch uses its output
-  /// folder.
+  /// averaged. The nonzero mask of a scan in blocks waits there too. If this is empty, it is the
+  /// system's temporary folder. A batch uses its output folder.
   std::filesystem::path scratch_folder;
 };
 
@@ -67,6 +67,25 @@ struct ScanResult {
   std::vector<std::string> warnings;
 };
 
+/// How to walk a scan that is read and written box by box. The callbacks run on the calling thread.
+struct BlockRequest {
+  /// The longest side of a block, in voxels. With 0, blocks are as large as the memory limit
+  /// allows.
+  int block_size = 0;
+  /// So many calls may share a scan, and each then writes other chunks. `part` counts from 0.
+  int parts = 1;
+  int part = 0;
+  std::function<void(int64_t tiles_done, int64_t tiles)> on_progress{};
+  /// Is asked as ScanRequest::should_stop is, and between the reads of the first pass.
+  std::function<bool()> should_stop{};
+};
+
+struct BlockResult {
+  BlockCounts blocks;
+  RunReport report;
+  std::vector<std::string> warnings;
+};
+
 /// Owns the devices, the models on them and the memory budget. Any thread may call any member.
 ///
 /// Calls take turns in the order of their arrival, and a submitted scan arrives when it leaves the
@@ -93,6 +112,14 @@ class Session {
   /// task or the memory limit, and otherwise what Predictor::predict throws. A scan that is moved
   /// in is freed once no step needs it.
   ScanResult run(const Task& task, Image scan, const ScanRequest& request = {});
+
+  /// Segments a scan in blocks on the calling thread, which also makes all calls to the source and
+  /// the sink. The labels are those of run(), up to rounding at ties. The scan is read once before
+  /// the first block. Throws OptionError for a wrong request or a task with postprocessing. Throws
+  /// InputError if the task cannot run by blocks, or not even one of the sink's chunks fits into
+  /// memory. It also throws whatever the source or the sink throws.
+  BlockResult run_blocks(const Task& task, const VolumeSource& source, const VolumeSink& sink,
+                         const BlockRequest& request = {});
 
   /// Queues a call of run() for one of the session's threads, and blocks while the queue is full.
   /// Memory that `scan` or `request` only borrows must stay unchanged until the future is ready.

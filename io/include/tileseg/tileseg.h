@@ -6,6 +6,7 @@
 #pragma once
 
 #include "tileseg/batch.h"
+#include "tileseg/blocks.h"
 #include "tileseg/cohort.h"
 #include "tileseg/dataset.h"
 #include "tileseg/describe.h"

@@ -1,6 +1,9 @@
 target_sources(tileseg_io PRIVATE
   batch.cpp
   batch_inputs.cpp
+  block_budget.cpp
+  block_run.cpp
+  block_store.cpp
   case_pipeline.cpp
   case_run.cpp
   earlier_results.cpp

@@ -24,6 +24,7 @@ void check_probabilities(const Task& task, const BatchOptions& options) {
       throw OptionError("a task file's steps work on labels, so it takes no `" + option + "`");
   };
   refuse_if(options.save_probabilities, "save_probabilities");
+  refuse_if(options.probability_store, "probability_store");
   refuse_if(options.save_uncertainty, "save_uncertainty");
   refuse_if(!options.probability_maps.empty(), "probability_maps");
 }
@@ -106,9 +107,7 @@ std::vector<const CaseResult*> review_order(const std::vector<CaseResult>& resul
 BatchPlan plan_batch(const ModelSet& models, const BatchOptions& options) {
   const UnboundThread on_all_cores;
   const Setup setup(models, options);
-  BatchPlan plan = MemoryBudget(setup.inputs, models, setup.outputs, options).plan();
-  plan.notices = setup.inputs.notices;
-  return plan;
+  return MemoryBudget(setup.inputs, models, setup.outputs, options).plan();
 }
 
 std::vector<CaseResult> predict_batch(ModelSet& models, const BatchOptions& options,
@@ -121,7 +120,7 @@ std::vector<CaseResult> predict_batch(ModelSet& models, const BatchOptions& opti
   release_working_memory(models);
   const MemoryBudget budget(setup.inputs, models, setup.outputs, options);
   if (report) report->begin(budget.plan().memory_limit);
-  if (callbacks.on_notice) std::ranges::for_each(setup.inputs.notices, callbacks.on_notice);
+  if (callbacks.on_notice) std::ranges::for_each(budget.plan().notices, callbacks.on_notice);
   if (callbacks.on_passed_over) callbacks.on_passed_over(setup.inputs.passed_over);
 
   ReplicaPool replicas(models.replica_count());

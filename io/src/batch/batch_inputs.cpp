@@ -31,6 +31,7 @@ BatchInputs::BatchInputs(const ModelSet& models, const BatchOptions& options,
           find_cases(models.first_member(), options, outputs.files, files_of(models, outputs))),
       planner(planner_for(models.task(), options)),
       recipe(recipe_of(models, options, planner, outputs.postprocessing)),
+      postprocessing_file(outputs.postprocessing.file()),
       scans(cases.size()) {
   if (outputs.needs.consensus.fold_labels && models.predictor(0, 0).options().passes != Passes()) {
     throw OptionError(

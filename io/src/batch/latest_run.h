@@ -12,6 +12,7 @@ struct LatestRun {
   std::string recipe;               ///< The recipe's digest, as in Origin.
   std::vector<std::string> series;  ///< The selectors, as in BatchOptions.
   std::string ending;  ///< The masks' ending if it is not the dataset's, or else empty.
+  int level = 0;
 
   std::string ending_or(const std::string& usual) const { return ending.empty() ? usual : ending; }
 };

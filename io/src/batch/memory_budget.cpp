@@ -78,6 +78,7 @@ MemoryBudget::MemoryBudget(const BatchInputs& inputs, const ModelSet& models,
   plan_.passed_over = inputs.passed_over;
   int64_t running = 0;
   Needs largest;
+  const BlockBudget blocks{models, options, inputs, outputs, working_, plan_.memory_limit};
   for (size_t i = 0; i < inputs.cases.size(); ++i) {
     const Case& files = inputs.cases[i];
     CasePlan& plan = plan_.cases.emplace_back(files.name, files.done, files.problem);
@@ -86,12 +87,7 @@ MemoryBudget::MemoryBudget(const BatchInputs& inputs, const ModelSet& models,
     needed_to_start_.push_back(0);
     if (files.done || !files.problem.empty()) continue;
     try {
-      const Needs needs = plan_case(files, inputs.scans[i].header, plan);
-      const int64_t until_prepared =
-          (running == 0 ? resident_ : working_) + std::max(needs.reading, needs.preparing);
-      plan.peak_bytes = std::max(until_prepared, working_ + needs.predicting);
-      needed_to_start_.back() =
-          must_fit_uncropped(models.task()) ? plan.peak_bytes : until_prepared;
+      const Needs needs = plan_case(blocks, i, running == 0);
       plan_.peak_bytes = std::max(plan_.peak_bytes, plan.peak_bytes);
       const int64_t ahead = prepares_ahead(models) ? needs.preparing : 0;
       largest = {.waiting = std::max({largest.waiting, needs.waiting, ahead}),
@@ -104,6 +100,53 @@ MemoryBudget::MemoryBudget(const BatchInputs& inputs, const ModelSet& models,
     }
   }
   plan_overlap(largest, running, overlap_limit);
+  plan_.notices = inputs.notices;
+  if (blocked_.empty()) return;
+  const auto& [index, example] = *blocked_.begin();
+  plan_.notices.push_back(blocks_notice(inputs.cases[index].name, example, blocked_.size()));
+}
+
+MemoryBudget::Needs MemoryBudget::plan_case(const BlockBudget& blocks, size_t index,
+                                            bool is_first) {
+  const Case& files = blocks.inputs.cases[index];
+  const ScanHeader& header = blocks.inputs.scans[index].header;
+  CasePlan& plan = plan_.cases.back();
+  std::string reason;  // Why the case has no other way than blocks.
+  if (options_.block_size > 0) reason = "`block_size` asks for blocks";
+  if (shares_blocks(options_)) reason = "parts share one volume by its blocks";
+  if (channels_ * voxel_count(header.shape) > kMostWholeValues)
+    reason = "it is too large to run whole";
+  Needs whole;
+  if (reason.empty()) {
+    whole = plan_whole(files, header, plan);
+    const int64_t until_prepared =
+        (is_first ? resident_ : working_) + std::max(whole.reading, whole.preparing);
+    plan.peak_bytes = std::max(until_prepared, working_ + whole.predicting);
+    needed_to_start_.back() = must_fit_uncropped(models_.task()) ? plan.peak_bytes : until_prepared;
+    if (plan.peak_bytes <= plan_.memory_limit) return whole;
+  }
+  try {
+    const BlockedCase& blocked = blocked_[index] = blocks.plan(index);
+    needed_to_start_.back() = 0;
+    plan.block = blocked.block;
+    plan.tiles = blocked.tiles;
+    plan.passes = blocked.passes;
+    plan.peak_bytes = working_ + blocked.peak_bytes;
+    const int64_t bytes = blocked.peak_bytes;
+    return {bytes, bytes, bytes, bytes, bytes};
+  } catch (const InputError& error) {
+    if (!reason.empty())
+      throw InputError(files.inputs.front().string() + ": " + reason + ", but " + error.what());
+    // Cropping may yet make the case fit.
+    objections_to_blocks_[index] = error.what();
+    plan.warnings.push_back(files.name + " may not fit into memory, and " + error.what());
+    return whole;
+  }
+}
+
+const BlockedCase* MemoryBudget::blocks_for(size_t index) const {
+  const auto found = blocked_.find(index);
+  return found == blocked_.end() ? nullptr : &found->second;
 }
 
 bool MemoryBudget::runs_side_by_side(int workers) const {
@@ -129,8 +172,8 @@ void MemoryBudget::plan_overlap(const Needs& largest, int64_t running, int64_t l
   plan_.peak_bytes = peak_with(others);
 }
 
-MemoryBudget::Needs MemoryBudget::plan_case(const Case& files, const ScanHeader& header,
-                                            CasePlan& plan) const {
+MemoryBudget::Needs MemoryBudget::plan_whole(const Case& files, const ScanHeader& header,
+                                             CasePlan& plan) const {
   const ImageReader reader = models_.first_member().reader;
   const int64_t label_buffer =
       files.previous_stage.empty()
@@ -160,25 +203,31 @@ MemoryBudget::Needs MemoryBudget::plan_case(const Case& files, const ScanHeader&
           .writing = task_.finishing_bytes(voxels)};
 }
 
-void MemoryBudget::require_within_limit(int64_t tested, int64_t needed) const {
-  if (tested > plan_.memory_limit) throw over_the_limit(needed, plan_.memory_limit);
+void MemoryBudget::require_within_limit(size_t index, int64_t tested, int64_t needed) const {
+  if (tested <= plan_.memory_limit) return;
+  const auto objection = objections_to_blocks_.find(index);
+  throw InputError(over_the_limit(needed, plan_.memory_limit).what() +
+                   (objection == objections_to_blocks_.end()
+                        ? ""
+                        : ". Blocks do not help, as " + objection->second));
 }
 
 void MemoryBudget::require_room_to_start(size_t index) const {
-  require_within_limit(needed_to_start_[index], plan_.cases[index].peak_bytes);
+  require_within_limit(index, needed_to_start_[index], plan_.cases[index].peak_bytes);
 }
 
-void MemoryBudget::require_room_to_predict(const PreparedScan& scan,
+void MemoryBudget::require_room_to_predict(size_t index, const PreparedScan& scan,
                                            const Shape& scan_shape) const {
   const int64_t needed = working_ + task_.predicting_bytes(scan, voxel_count(scan_shape));
-  require_within_limit(needed, needed);
+  require_within_limit(index, needed, needed);
 }
 
-void MemoryBudget::require_room_for_step(int64_t bytes, const Shape& scan_shape) const {
+void MemoryBudget::require_room_for_step(size_t index, int64_t bytes,
+                                         const Shape& scan_shape) const {
   const int64_t voxels = voxel_count(scan_shape);
   const int64_t needed =
       working_ + std::max(task_.held_bytes(voxels) + bytes, task_.finishing_bytes(voxels));
-  require_within_limit(needed, needed);
+  require_within_limit(index, needed, needed);
 }
 
 }  // namespace tileseg

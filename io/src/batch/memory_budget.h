@@ -1,8 +1,7 @@
 // How much host memory a batch needs, and what it can do within a limit.
 #pragma once
 
-#include "batch/batch_inputs.h"
-#include "task/task_memory.h"
+#include "batch/block_budget.h"
 
 namespace tileseg {
 
@@ -19,14 +18,18 @@ class MemoryBudget {
   /// Whether a step with this many workers for each replica takes any number of cases at once.
   bool runs_side_by_side(int workers) const;
 
+  /// Returns null for a case that runs whole.
+  const BlockedCase* blocks_for(size_t index) const;
+
   /// Throws InputError, with the amount needed, if a case cannot even be read and prepared. A task
   /// of several stages must fit as a whole.
   void require_room_to_start(size_t index) const;
   /// Throws InputError if the rest of a single stage's work does not fit, now that cropping may
   /// have made it smaller.
-  void require_room_to_predict(const PreparedScan& scan, const Shape& scan_shape) const;
+  void require_room_to_predict(size_t index, const PreparedScan& scan,
+                               const Shape& scan_shape) const;
   /// Throws InputError if a task file's next step, which takes `bytes`, does not fit.
-  void require_room_for_step(int64_t bytes, const Shape& scan_shape) const;
+  void require_room_for_step(size_t index, int64_t bytes, const Shape& scan_shape) const;
 
  private:
   /// The most that one case holds in each step, in bytes.
@@ -38,9 +41,11 @@ class MemoryBudget {
     int64_t writing = 0;
   };
 
-  Needs plan_case(const Case& files, const ScanHeader& header, CasePlan& plan) const;
+  /// Fills in the case's plan, which is the last one. Throws InputError if it cannot run.
+  Needs plan_case(const BlockBudget& blocks, size_t index, bool is_first);
+  Needs plan_whole(const Case& files, const ScanHeader& header, CasePlan& plan) const;
   void plan_overlap(const Needs& largest, int64_t running, int64_t limit);
-  void require_within_limit(int64_t tested, int64_t needed) const;
+  void require_within_limit(size_t index, int64_t tested, int64_t needed) const;
 
   const ModelSet& models_;
   const BatchOptions& options_;
@@ -51,6 +56,9 @@ class MemoryBudget {
   int64_t resident_;  ///< What the process holds beside the cases, before the first tile.
   BatchPlan plan_;
   std::vector<int64_t> needed_to_start_;
+  std::map<size_t, BlockedCase> blocked_;
+  /// For each case that may not fit, what keeps it from running in blocks.
+  std::map<size_t, std::string> objections_to_blocks_;
 };
 
 }  // namespace tileseg

@@ -70,7 +70,8 @@ void set_up_output_folder(const ModelFolder& model, const BatchOptions& options,
   if (options.overwrite && !options.continue_prediction)
     OverwriteOrder::give(folder, digest_of_text(inputs.recipe), inputs.masks_to_overwrite);
   write_latest_run(folder, {options.input.empty() ? fs::path() : fs::absolute(options.input),
-                            digest_of_text(inputs.recipe), options.series, asked_ending(options)});
+                            digest_of_text(inputs.recipe), options.series, asked_ending(options),
+                            options.level});
   write_text_file(folder / kArgumentsFile, arguments_json(options));
   write_description(folder, description_of(model));
 }

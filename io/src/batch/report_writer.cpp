@@ -17,7 +17,7 @@ namespace fs = std::filesystem;
 using Json = nlohmann::ordered_json;
 
 constexpr int kFormatVersion = 1;
-constexpr std::array kStatusNames{"written", "skipped", "failed", "stopped"};
+constexpr std::array kStatusNames{"written", "skipped", "failed", "stopped", "partial"};
 
 template <class Enum, size_t Count>
 const char* name_of(Enum value, const std::array<const char*, Count>& names) {
@@ -102,6 +102,11 @@ Json case_json(const CaseResult& result) {
     uncertainty = {{"entropy", entropy},
                    {"disagreement", disagreement ? Json(*disagreement) : Json()}};
   }
+  Json blocks;
+  if (result.blocks) {
+    const auto& [shape, predicted, resumed] = *result.blocks;
+    blocks = {{"shape", shape}, {"predicted", predicted}, {"resumed", resumed}};
+  }
   return {{"name", result.name},
           {"inputs", result.inputs},
           {"output", result.output},
@@ -123,6 +128,7 @@ Json case_json(const CaseResult& result) {
           {"peak_memory_bytes", result.peak_bytes > 0 ? Json(result.peak_bytes) : Json()},
           {"tiles", result.report.tiles},
           {"passes", result.report.passes},
+          {"blocks", blocks},
           {"devices", device_names(result.devices)},
           {"backend", or_null(result.backend)},
           {"memory_policy", ran ? Json(word_for(result.report.sums)) : Json()},
@@ -211,6 +217,8 @@ void ReportWriter::write(const std::vector<CaseResult>& results, int64_t memory_
       {"passed_over", inputs_.passed_over},
       {"summary", Json::object()},
       {"review_order", Json::array()}};
+  // The model's own postprocessing counts as a setting too.
+  report["settings"]["postprocessing"] = or_null(inputs_.postprocessing_file);
   if (models_.task().definition() != nullptr) report["task"] = models_.task().name();
   for (size_t stage = 0; stage < hashes_.size(); ++stage)
     report["models"].push_back(

@@ -32,6 +32,14 @@ Buffer<T> delivered(const Buffer<T>& values, std::span<T> target) {
 
 }  // namespace
 
+std::filesystem::path given_or_temporary(const std::filesystem::path& folder) {
+  std::error_code absent;
+  std::filesystem::path chosen =
+      folder.empty() ? std::filesystem::temp_directory_path(absent) : folder;
+  if (absent) throw OutputError("the temporary folder (TMPDIR) is unusable: " + absent.message());
+  return chosen;
+}
+
 ScanRun::ScanRun(ModelSet& models, Image scan, const ScanRequest& request)
     : models_(models),
       scan_(std::move(scan)),
@@ -99,11 +107,8 @@ ScanResult ScanRun::run(ReplicaPool& replicas, const std::filesystem::path& scra
     request.labels_target = request_.labels_target;
     request.probabilities_target = request_.probabilities_target;
   }
-  const bool needs_temporary_folder = is_ensemble_ && scratch_folder.empty();
-  std::error_code absent;
   const std::filesystem::path scratch =
-      needs_temporary_folder ? std::filesystem::temp_directory_path(absent) : scratch_folder;
-  if (absent) throw OutputError("the temporary folder (TMPDIR) is unusable: " + absent.message());
+      is_ensemble_ ? given_or_temporary(scratch_folder) : scratch_folder;
 
   TaskRun task(models_, needs_,
                {std::exchange(scan_, {}), request_.previous_stage, scratch, request, on_prepared_,

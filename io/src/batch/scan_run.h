@@ -7,6 +7,9 @@
 
 namespace tileseg {
 
+/// Returns `folder`, or the system's temporary folder if that is empty. Throws OutputError.
+std::filesystem::path given_or_temporary(const std::filesystem::path& folder);
+
 class ScanRun {
  public:
   /// `models` and `request` must outlive the run. Throws InputError for an impossible shape or

@@ -2,6 +2,7 @@
 
 #include <list>
 
+#include "batch/block_run.h"
 #include "batch/job_queue.h"
 #include "batch/scan_run.h"
 #include "batch/turnstile.h"
@@ -146,6 +147,15 @@ const ModelSet& Session::load(const Task& task) { return state_->load(task).mode
 
 ScanResult Session::run(const Task& task, Image scan, const ScanRequest& request) {
   return state_->run(task, std::move(scan), request);
+}
+
+BlockResult Session::run_blocks(const Task& task, const VolumeSource& source,
+                                const VolumeSink& sink, const BlockRequest& request) {
+  LoadedTask& loaded = state_->load(task, request.should_stop);
+  const Turnstile::Turn alone(state_->turnstile, {}, request.should_stop);
+  state_->make_room_for(nullptr);
+  loaded.replicas.reinstate();
+  return run_in_blocks(loaded.models, loaded.replicas, state_->options, source, sink, request);
 }
 
 std::future<ScanResult> Session::submit(Task task, Image scan, ScanRequest request) {

@@ -7,6 +7,7 @@
 #include "cases/study_cases.h"
 #include "files/paths.h"
 #include "formats/formats.h"
+#include "formats/zarr/ome_zarr.h"
 #include "outputs/mask.h"
 #include "scan/channel_names.h"
 #include "scan/input_identity.h"
@@ -44,8 +45,9 @@ Case single_case(const BatchOptions& options, size_t channels) {
   for (const fs::path& input : found.inputs) {
     if (!is_input_present(input))
       throw InputError(place_of(input).string() + ": there is no such file or folder");
-    if (!is_folder(input) && !parse_image_name(input) && !has_dicom_ending(input) &&
-        !is_dicom_archive(input) && !is_series_path(input) && !is_dicom_image(input)) {
+    if (!is_folder(input) && !is_store(input) && !parse_image_name(input) &&
+        !has_dicom_ending(input) && !is_dicom_archive(input) && !is_series_path(input) &&
+        !is_dicom_image(input)) {
       throw InputError(input.string() + ": it is no DICOM image, and its ending is none of " +
                        known_endings());
     }
@@ -126,7 +128,7 @@ std::vector<fs::path> files_of_image(const fs::path& image, const Case& each, Im
   if (reader != ImageReader::kTiff3D || !is_tiff(image)) return files;
   const fs::path& scan = each.inputs.front();
   std::error_code absent;
-  if (!is_tiff(scan) ||
+  if (!takes_spacing_file(scan) ||
       !fs::equivalent(spacing_file(image, false), spacing_file(scan, true), absent))
     files.push_back(spacing_file(image, false));
   return files;
@@ -175,7 +177,7 @@ void protect_inputs(const FoundInputs& found, const BatchOptions& options, Outpu
   const auto protect = [&](const fs::path& input, const char* role) {
     if (input.empty()) return;
     for (const fs::path& file : files_of_input(place_of(input))) guard.protect(file, role);
-    if (is_tiff(input) && is_file(spacing_file(input, false)))
+    if (takes_spacing_file(input) && is_file(spacing_file(input, false)))
       guard.protect(spacing_file(input, false), role);
   };
   protect(options.input, "an input");
@@ -213,6 +215,19 @@ void refuse_unwritable_paths(Case& each, const OutputGuard& guard) {
   for (const auto* files : {&each.mask_files, &each.other_files}) {
     for (const fs::path& file : *files) {
       if (each.problem.empty()) each.problem = guard.objection_to_path(file);
+    }
+  }
+}
+
+/// Puts the array of a level in the place of each image's group.
+void choose_level(Case& each, int level) {
+  for (fs::path& input : each.inputs) {
+    if (level == 0 || !each.problem.empty()) return;
+    try {
+      if (!is_store(input)) throw InputError("it is no OME-Zarr image, so it has no `level`");
+      input = open_zarr_image(input, level).array;
+    } catch (const InputError& error) {
+      each.problem = input.string() + ": " + error.what();
     }
   }
 }
@@ -255,6 +270,7 @@ FoundInputs find_inputs(const Dataset& dataset, const BatchOptions& options) {
                 ? cases_in_studies(input, options.series)
                 : cases_in_folder(input, dataset, continues_in_place(options) ? ending : "");
     refuse_shared_names(found.cases);
+    for (Case& each : found.cases) choose_level(each, options.level);
     return found;
   }
   if (!options.cases.empty()) {
@@ -269,6 +285,7 @@ FoundInputs find_inputs(const Dataset& dataset, const BatchOptions& options) {
     if (each.problem.empty())
       each.problem = channel_order_problem(each.inputs, dataset.channel_names);
     refuse_hidden_name(each, options);
+    choose_level(each, options.level);
   }
   return found;
 }
@@ -286,6 +303,7 @@ CaseList find_cases(const ModelFolder& model, const BatchOptions& options,
       .notices = found.notices, .guard = OutputGuard(options.overwrite), .indexes = found.indexes};
   protect_inputs(found, options, part.guard);
   for (const fs::path& file : model_files) part.guard.protect(file, "part of a model");
+  refuse<OptionError>(part.guard.objection_to_store_around(options.output));
   check_report(cases, options, part.guard);
   if (reads_folder(options))
     part.passed_over = passed_over_in(options.input, cases, options.output);
@@ -293,7 +311,7 @@ CaseList find_cases(const ModelFolder& model, const BatchOptions& options,
     if (options.overwrite && !each.has_own_output)
       part.masks_to_overwrite.push_back(each.output.filename());
   }
-  for (size_t i = options.part; i < cases.size(); i += options.parts) {
+  for (size_t i = shares_blocks(options) ? 0 : options.part; i < cases.size(); i += options.parts) {
     Case& each = part.cases.emplace_back(std::move(cases[i]));
     refuse_unwritable_paths(each, part.guard);
     if (!each.has_own_output) continue;

@@ -122,8 +122,8 @@ void sort_out_studies(const fs::path& folder, const FolderEntries& entries,
 }
 
 /// The DICOM series, and the files of the model's kind: pictures for a model of pictures, else the
-/// other formats. The other kind, usually previews, counts only where there is nothing else.
-/// Studies become cases in `found` at once.
+/// other formats. Stores serve both. The other kind, usually previews, counts only where there is
+/// nothing else. Studies become cases in `found` at once.
 std::vector<Entry> list_images(const fs::path& folder, bool wants_pictures, FoundInputs& found) {
   const FolderEntries entries = list_folder(folder);
   std::vector<Entry> images;
@@ -131,7 +131,7 @@ std::vector<Entry> list_images(const fs::path& folder, bool wants_pictures, Foun
   for (const fs::path& file : entries.files) {
     const auto name = parse_image_name(file);
     if (!name || name->ending.starts_with(".img")) continue;  // its .hdr stands for it
-    (is_picture(name->format) == wants_pictures ? images : other_kind)
+    (is_store(file) || is_picture(name->format) == wants_pictures ? images : other_kind)
         .push_back({file, name->stem, name->ending});
   }
   std::vector<Entry> series = list_series(folder, entries);
@@ -244,7 +244,7 @@ std::vector<fs::path> passed_over_in(const fs::path& folder, const std::vector<C
       // A series may lie anywhere below one of the folder's entries.
       const fs::path within = place_of(input).lexically_relative(folder);
       if (!within.empty()) use({folder / *within.begin()});
-      if (is_tiff(input)) use({spacing_file(input, /*has_channel_number=*/true)});
+      if (takes_spacing_file(input)) use({spacing_file(input, /*has_channel_number=*/true)});
     }
   }
   // Among results, the files of an earlier run cannot be told from strays.

@@ -189,7 +189,7 @@ class Manifest {
     if (is_placeholder(cell)) return false;
     if (parse_image_name(cell) || has_dicom_ending(cell)) return true;
     const fs::path path = path_of(cell);
-    if (is_dicom_archive(path) || is_series_path(path)) return true;
+    if (is_store(path) || is_dicom_archive(path) || is_series_path(path)) return true;
     return is_folder(path) ? holds_dicom(path) : is_file(path) && is_dicom_image(path);
   }
 

@@ -41,6 +41,9 @@ bool is_write_protected(const fs::path& file) {
 void OutputGuard::protect(const fs::path& path, const char* role) {
   if (path.empty()) return;
   roles_.try_emplace(real_path(path), role);
+  for (fs::path store = real_path(path).parent_path().parent_path();
+       is_store(path) && is_store(store) && store.has_relative_path(); store = store.parent_path())
+    roles_.try_emplace(store / "", role);
   // A path may lead through a zip.
   fs::path existing = path;
   while (existing.has_relative_path() && !is_present(existing)) existing = existing.parent_path();
@@ -52,6 +55,23 @@ void OutputGuard::allow(const fs::path& file) { allowed_.insert(real_path(file))
 std::string OutputGuard::objection_to_place(const fs::path& file) const {
   if (const auto role = roles_.find(real_path(file)); role != roles_.end())
     return file.string() + " is " + role->second + " and would be overwritten" + kChooseAnother;
+  if (is_store(file)) {
+    const std::string store = real_path(file);
+    if (const auto within = roles_.lower_bound(store);
+        within != roles_.end() && within->first.starts_with(store))
+      return file.string() + " holds " + within->first + ", which is " + within->second +
+             kChooseAnother;
+  }
+  return objection_to_store_around(file);
+}
+
+std::string OutputGuard::objection_to_store_around(const fs::path& file) const {
+  for (fs::path place = real_path(file).parent_path(); place.has_relative_path();
+       place = place.parent_path()) {
+    if (const auto role = roles_.find(place / ""); role != roles_.end() && is_store(place))
+      return file.string() + " lies in " + place.string() + ", which is " + role->second +
+             kChooseAnother;
+  }
   return {};
 }
 
@@ -78,7 +98,12 @@ std::string OutputGuard::objection_to_replacing(const fs::path& file, Standing s
   if (standing == Standing::kOurs) return {};
   if (standing == Standing::kUnknown && lies_in_a_model(file))
     return name + " is part of a model, so it is not replaced" + kChooseAnother;
-  if (overwrite_ || allowed_.contains(real_path(file))) return {};
+  const bool is_foreign_store = is_store(file) && standing != Standing::kOfAnotherScan;
+  if (std::error_code unreadable; is_foreign_store && !has_zarr_metadata(file)) {
+    if (fs::is_empty(file, unreadable)) return {};
+    return name + " is a folder and no Zarr store, so it is not replaced" + kChooseAnother;
+  }
+  if (overwrite_ || (allowed_.contains(real_path(file)) && !is_foreign_store)) return {};
   const char* why = " is there already, and no record says that tileseg wrote it";
   if (standing == Standing::kEdited) why = " has been edited since tileseg wrote it";
   if (standing == Standing::kOfAnotherScan) why = " is the result of another scan of this name";

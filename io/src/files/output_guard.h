@@ -19,11 +19,14 @@ class OutputGuard {
   /// The file or folder is never written, by whichever link it is reached. `role` completes the
   /// sentence "It is ...".
   void protect(const std::filesystem::path& path, const char* role = "an input");
-  /// The caller named this very file as an output, which counts as `overwrite` for it alone.
+  /// The caller named this very file as an output, which counts as `overwrite` for it alone. That
+  /// does not hold for a store that is not ours, since one may hold much more than an image.
   void allow(const std::filesystem::path& file);
 
   /// Only whether the file or folder is protected.
   std::string objection_to_place(const std::filesystem::path& file) const;
+  /// Only whether the file or folder lies within a protected store.
+  std::string objection_to_store_around(const std::filesystem::path& file) const;
   /// What rules a file's path out before any look at whose file lies there.
   std::string objection_to_path(const std::filesystem::path& file) const;
   /// The objection to the path, or else why the file in the way must stay.

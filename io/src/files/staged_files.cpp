@@ -50,17 +50,18 @@ void require_written(const fs::path& file, const std::error_code& error) {
   if (error) throw OutputError(file.string() + ": cannot be written: " + error.message());
 }
 
-/// A network disk may report only now that it is full.
+}  // namespace
+
 std::error_code flush_to_disk(const fs::path& file) {
   const int descriptor = open(file.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) return last_error();
-  const bool failed = fsync(descriptor) != 0 && errno != EINVAL;  // EINVAL: it has no such notion
+  // One call for the whole disk is quicker than one for each of a store's chunks.
+  const int status = is_store(file) || is_folder(file) ? syncfs(descriptor) : fsync(descriptor);
+  const bool failed = status != 0 && errno != EINVAL;  // EINVAL: it has no such notion
   const std::error_code error = failed ? last_error() : std::error_code();
   close(descriptor);
   return error;
 }
-
-}  // namespace
 
 StagedFiles::StagedFiles(const fs::path& main_file) : main_file_(main_file) {
   const fs::path folder = or_here(main_file.parent_path());
@@ -122,7 +123,8 @@ void StagedFiles::write(const fs::path& file, const std::function<void(const fs:
 
 void StagedFiles::discard(const fs::path& file) {
   names_.erase(name_of(file));
-  unlink(staged_path(file).c_str());
+  std::error_code goes_with_the_folder;
+  fs::remove_all(staged_path(file), goes_with_the_folder);
 }
 
 void StagedFiles::write_text(const fs::path& file, std::string_view text) {
@@ -143,14 +145,25 @@ void StagedFiles::commit(const fs::path& record) {
     if (name.has_parent_path()) fs::create_directory(folder / name.parent_path(), error);
     require_written(folder / name, error);
   }
+  // A store cannot be renamed over, so it goes into the hidden folder, and is removed with that.
+  int replaced = 0;
+  const auto remove = [&](const fs::path& file) {
+    if (is_store(file)) {
+      fs::rename(file, staging_ / (".replaced-" + std::to_string(replaced++)), error);
+      require_written(file, error);
+    } else {
+      unlink(file.c_str());
+    }
+  };
   const auto move_out = [&](const fs::path& name) {
+    if (is_store(staging_ / name)) remove(folder / name);
     fs::rename(staging_ / name, folder / name, error);
     require_written(folder / name, error);
   };
   if (!record.empty() && names_.erase(name_of(record)) > 0) move_out(name_of(record));
   const bool has_main_file = names_.erase(main_file_.filename()) > 0;
   // An earlier run's main file must not vouch for a set that is half replaced.
-  if (has_main_file && !names_.empty()) unlink(main_file_.c_str());
+  if (has_main_file && !names_.empty()) remove(main_file_);
   std::ranges::for_each(std::exchange(names_, {}), move_out);
   if (has_main_file) move_out(main_file_.filename());
 }

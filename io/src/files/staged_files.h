@@ -45,6 +45,10 @@ class StagedFiles {
   int lock_ = -1;                          ///< Tells this node's other runs that it is in use.
 };
 
+/// Waits until a file, or all within a folder, is on the disk. A network disk may report only now
+/// that it is full.
+std::error_code flush_to_disk(const std::filesystem::path& file);
+
 /// One file that appears whole or not at all.
 void write_text_file(const std::filesystem::path& file, std::string_view text);
 

@@ -14,6 +14,7 @@
 #include "formats/nrrd.h"
 #include "formats/png.h"
 #include "formats/tiff/tiff.h"
+#include "formats/zarr/ome_zarr.h"
 #include "tileseg/errors.h"
 
 namespace tileseg {
@@ -25,6 +26,7 @@ namespace fs = std::filesystem;
 enum class Capacity : uint8_t {
   kPicture,            ///< One plane without a position or an orientation.
   kStackOfPictures,    ///< Any number of such planes.
+  kScaledVolume,       ///< A volume with a spacing, whose axes are taken as they are stored.
   kAxisAlignedVolume,  ///< A volume with a position, whose axes are those of the world.
   kOrientedVolume,     ///< A volume with a position and any orientation.
 };
@@ -46,6 +48,9 @@ struct FormatRow {
   std::vector<fs::path> (*files_written)(const fs::path&) = nullptr;
   /// A format whose header may leave out the spacing says whether it gives one for so many axes.
   bool (*states_spacing)(const fs::path&, int) = nullptr;
+  /// A format for images that are larger than memory is also read and written box by box.
+  VolumeSource (*open)(const fs::path&) = nullptr;
+  void (*write_boxes)(const fs::path&, const ImageLayout&, const BoxedSamples&) = nullptr;
 };
 
 constexpr auto kFormats = std::to_array<FormatRow>({
@@ -97,10 +102,19 @@ constexpr auto kFormats = std::to_array<FormatRow>({
      .write = write_bmp,
      .is_whole = is_whole_bmp},
     {.format = Format::kTiff,
-     .endings = {".tif", ".tiff"},
+     .endings = {".tif", ".tiff", ".btf"},
      .capacity = Capacity::kStackOfPictures,
      .read = read_tiff,
-     .write = write_tiff},
+     .write = write_tiff,
+     .open = open_tiff,
+     .write_boxes = write_tiled_tiff},
+    {.format = Format::kZarr,
+     .endings = {".ome.zarr", ".zarr"},
+     .capacity = Capacity::kScaledVolume,
+     .read = read_zarr,
+     .write = write_zarr,
+     .open = open_zarr,
+     .write_boxes = write_zarr_boxes},
 });
 
 const FormatRow& row_of(Format format) {
@@ -160,6 +174,11 @@ void refuse_file_name_as_folder(const fs::path& folder) {
       {".3mf", ".csv",  ".dcm", ".glb", ".gltf", ".gz",  ".h5",  ".hdf5", ".html", ".jpeg",
        ".jpg", ".json", ".mat", ".mgh", ".mgz",  ".mnc", ".npy", ".npz",  ".obj",  ".pdf",
        ".ply", ".raw",  ".stl", ".txt", ".vti",  ".vtk", ".vtp", ".xlsx", ".zip"});
+  if (word_ending(folder.has_filename() ? folder : folder.parent_path()) == ".zarr") {
+    throw OptionError(folder.string() +
+                      ": this is the name of one store, but a folder is meant; for "
+                      "one result leave out any / at its end, and for several see `format`");
+  }
   const bool is_image = parse_image_name(folder).has_value();
   if (is_folder(folder) ||
       (!is_image && std::ranges::count(kOtherEndings, word_ending(folder)) == 0))
@@ -192,6 +211,7 @@ std::vector<fs::path> files_written_for(const fs::path& file) {
 }
 
 StoredImage read_image(const fs::path& file, PngValues png, Extent extent) try {
+  if (is_store(file)) return read_zarr(file, {extent});
   if (is_folder(file) || is_series_path(file)) return read_dicom(file, extent);
   std::error_code error;
   if (fs::file_size(file, error) == 0) throw InputError("the file is empty");
@@ -206,6 +226,25 @@ StoredImage read_image(const fs::path& file, PngValues png, Extent extent) try {
 } catch (const std::bad_alloc&) {
   throw InputError(file.string() +
                    ": there is not enough memory for the size that its header gives");
+}
+
+std::optional<VolumeSource> open_boxes(const fs::path& file) {
+  const auto name = parse_image_name(file);
+  if (!is_store(file) && (!name || !is_file(file) || is_dicom_image(file))) return std::nullopt;
+  const FormatRow& row = row_of(name && !is_store(file) ? name->format : Format::kZarr);
+  if (row.open == nullptr) return std::nullopt;
+  const auto naming_the_file = [file](const auto& work) {
+    try {
+      return work();
+    } catch (const InputError& error) {
+      throw InputError(file.string() + ": " + error.what());
+    }
+  };
+  VolumeSource source = naming_the_file([&] { return row.open(file); });
+  source.read = [naming_the_file, read = source.read](const Box& box, std::span<float> values) {
+    naming_the_file([&] { read(box, values); });
+  };
+  return source;
 }
 
 std::array<bool, 3> unstated_spacings(const fs::path& header, Format format, const Frame& frame) {
@@ -247,6 +286,17 @@ void write_image(const fs::path& file, const ImageLayout& layout, const StoredSa
   std::error_code error;
   fs::rename(spelled_for_itk, file, error);
   if (error) throw OutputError(error.message());
+}
+
+bool is_written_by_boxes(const fs::path& file) {
+  const auto name = parse_image_name(file);
+  return name && row_of(name->format).write_boxes != nullptr;
+}
+
+void write_boxes(const fs::path& file, const ImageLayout& layout, const BoxedSamples& samples) {
+  const auto name = parse_image_name(file);
+  if (!name || !is_written_by_boxes(file)) throw OutputError("its format is written only whole");
+  row_of(name->format).write_boxes(file, layout, samples);
 }
 
 }  // namespace tileseg

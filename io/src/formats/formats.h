@@ -4,7 +4,8 @@
 
 #include <filesystem>
 
-#include "formats/stored_image.h"
+#include "formats/boxed_samples.h"
+#include "tileseg/blocks.h"
 
 namespace tileseg {
 
@@ -18,6 +19,7 @@ enum class Format : uint8_t {
   kBmp,
   kTiff,
   kNiftiPair,
+  kZarr,
 };
 
 struct ImageName {
@@ -85,6 +87,11 @@ std::vector<std::filesystem::path> files_written_for(const std::filesystem::path
 StoredImage read_image(const std::filesystem::path& file, PngValues png = PngValues::kScikitImage,
                        Extent extent = Extent::kWhole);
 
+/// Opens an image to read it box by box, along its stored axes and with the channels and shape that
+/// read_image() gives. Returns nothing if its format is read only whole. The source serves one
+/// thread at a time. It and this function throw an InputError that starts with the file's name.
+std::optional<VolumeSource> open_boxes(const std::filesystem::path& file);
+
 /// Says for x, y and z whether the spacing in `frame`, which was read from `header`, only stands in
 /// for one that the header lacks. Throws InputError if the header's spacing is malformed.
 std::array<bool, 3> unstated_spacings(const std::filesystem::path& header, Format format,
@@ -98,5 +105,12 @@ void require_writable_as(const std::filesystem::path& file, const ImageLayout& l
 /// differs only in its ending may be replaced too.
 void write_image(const std::filesystem::path& file, const ImageLayout& layout,
                  const StoredSamples& samples, const HeaderFields& fields = {});
+
+/// Whether write_boxes() takes a file of this name.
+bool is_written_by_boxes(const std::filesystem::path& file);
+/// Does as write_image() does, in memory that does not depend on the image's size. It also throws
+/// whatever the samples' reader throws.
+void write_boxes(const std::filesystem::path& file, const ImageLayout& layout,
+                 const BoxedSamples& samples);
 
 }  // namespace tileseg

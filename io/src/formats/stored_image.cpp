@@ -10,7 +10,16 @@
 namespace tileseg {
 namespace {
 
-constexpr double kMostValues = 1.6e10;
+constexpr double kMostValuesByBoxes = 1e13;
+/// The tables for resampling and tiles grow with a side.
+constexpr int64_t kLongestSideByBoxes = 2'000'000;
+
+double count_of(const StoredImage& image) {
+  auto count = static_cast<double>(image.channels);
+  for (const int64_t size : image.layout.shape)
+    count *= static_cast<double>(std::max<int64_t>(size, 0));
+  return count;
+}
 
 /// Calls `use` with a zero of the type.
 template <class Use>
@@ -26,6 +35,7 @@ auto with_sample_type(SampleType type, Use use) {
     case SampleType::kUint64: return use(uint64_t{});
     case SampleType::kInt64: return use(int64_t{});
     case SampleType::kFloat32: return use(float{});
+    case SampleType::kFloat16: return use(_Float16{});
     case SampleType::kFloat64: break;
   }
   // clang-format on
@@ -53,6 +63,24 @@ void decode(const char* samples, const SampleCoding coding, std::span<float> val
 
 }  // namespace
 
+OmeGrid OmeGrid::of(const Frame& frame) {
+  OmeGrid grid{.millimetres = 1};
+  std::ranges::reverse_copy(frame.spacing, grid.scale.begin());
+  if (frame.directions == Frame().directions)
+    std::ranges::reverse_copy(frame.origin, grid.translation.begin());
+  return grid;
+}
+
+Frame OmeGrid::frame(const Shape& shape) const {
+  Frame found{.dimensions = shape[0] > 1 ? 3 : 2};
+  const double unit = millimetres > 0 ? millimetres : 1;
+  for (int axis = 0; axis < found.dimensions; ++axis) {
+    found.spacing[axis] = scale[2 - axis] * unit;
+    found.origin[axis] = translation[2 - axis] * unit;
+  }
+  return found;
+}
+
 void StoredImage::add_channel_axis(int64_t size) {
   if (size == 1) return;
   if (channels != 1) {
@@ -63,9 +91,7 @@ void StoredImage::add_channel_axis(int64_t size) {
 }
 
 int64_t StoredImage::value_count() const {
-  auto count = static_cast<double>(channels);
-  for (const int64_t size : layout.shape) count *= static_cast<double>(std::max<int64_t>(size, 0));
-  if (count < 1 || count > kMostValues) {
+  if (const double count = count_of(*this); count < 1 || count > kMostWholeValues) {
     throw InputError("its header gives " + to_string(layout.shape) + " voxels in " +
                      counted(channels, "channel") + "; from 1 to 16 billion values can be read");
   }
@@ -73,6 +99,14 @@ int64_t StoredImage::value_count() const {
 }
 
 bool StoredImage::allocate(Extent extent) {
+  if (extent == Extent::kHeader && is_read_by_boxes && count_of(*this) > kMostWholeValues) {
+    if (count_of(*this) <= kMostValuesByBoxes &&
+        std::ranges::max(layout.shape) <= kLongestSideByBoxes)
+      return false;
+    throw InputError("its header gives " + to_string(layout.shape) + " voxels in " +
+                     counted(channels, "channel") +
+                     "; up to 10^13 values can be read, with sides of up to 2 million");
+  }
   const int64_t count = value_count();
   if (extent == Extent::kWhole) voxels = Buffer<float>(count);
   return extent == Extent::kWhole;
@@ -113,10 +147,11 @@ void decode_samples(const char* samples, const SampleCoding& coding, std::span<f
 }
 
 StoredLabels::StoredLabels(const Buffer<uint16_t>& labels) {
-  const bool wide = std::ranges::count_if(labels, [](uint16_t label) { return label >= 255; }) > 0;
-  type = wide ? SampleType::kUint16 : SampleType::kUint8;
+  uint16_t highest = 0;
+  for (const uint16_t label : labels) highest = std::max(highest, label);
+  type = label_type(highest);
   bytes = Buffer<char>(labels.size() * sample_bytes(type));
-  if (wide) {
+  if (type == SampleType::kUint16) {
     std::memcpy(bytes.data(), labels.data(), bytes.size());
   } else {
     std::ranges::transform(labels, bytes.begin(),

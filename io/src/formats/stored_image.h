@@ -33,6 +33,19 @@ struct NiftiGeometry {
   std::array<double, 12> sform{};  ///< It holds three rows of four.
 };
 
+/// Where OME's formats place the voxels. They know no orientation.
+struct OmeGrid {
+  Spacing scale{1, 1, 1};  ///< The order is z, y, x, here and in `translation`.
+  Spacing translation{};
+  double millimetres = 0;  ///< The length of the unit of both. It is 0 if they have none.
+  bool is_zarr_2 = false;  ///< Whether it came from OME-Zarr 0.4, which results then are too.
+
+  /// Keeps the origin only if the frame's axes are those of the world.
+  static OmeGrid of(const Frame& frame);
+  /// Numbers without a unit count as millimetres.
+  Frame frame(const Shape& shape) const;
+};
+
 struct DicomSource;
 
 /// An image's size and place, without its values.
@@ -41,6 +54,7 @@ struct ImageLayout {
   Frame frame;
   std::optional<NiftiGeometry> nifti;
   std::shared_ptr<const DicomSource> dicom;  ///< It is null unless the image came from DICOM.
+  std::optional<OmeGrid> ome{};
 };
 
 /// How much of a file is read.
@@ -84,6 +98,10 @@ struct StoredImage {
   std::optional<std::string> dicom_modality;
   /// The images in a DICOM folder that are no part of the scan.
   std::vector<std::filesystem::path> passed_over;
+  /// An OME-TIFF calls its planes channels. tifffile says that of any volume without named axes.
+  bool planes_may_be_channels = false;
+  /// Whether the format can be read box by box, so that its header may announce far more values.
+  bool is_read_by_boxes = false;
 
   /// Takes an axis of this size for the channels. Throws InputError if another axis already is.
   void add_channel_axis(int64_t size);
@@ -91,9 +109,12 @@ struct StoredImage {
   /// limit.
   int64_t value_count() const;
   /// Allocates `voxels` if they are to be read, and returns whether they are. Throws as
-  /// value_count() does.
+  /// value_count() does, or for the header of an image that is read by boxes, past a higher limit.
   bool allocate(Extent extent);
 };
+
+/// The most values that are read into memory whole.
+constexpr int64_t kMostWholeValues = 16'000'000'000;
 
 /// How much a compressed file may unpack to beside its voxels.
 constexpr int64_t kMostSurplusBytes = int64_t{64} << 20U;
@@ -121,6 +142,7 @@ enum class SampleType : uint8_t {
   kInt64,
   kFloat32,
   kFloat64,
+  kFloat16,
 };
 
 int64_t sample_bytes(SampleType type);
@@ -146,6 +168,10 @@ struct StoredSamples {
 };
 
 /// Labels are written with 8 bits, or with 16 if one is 255 or more, as in nnU-Net.
+inline SampleType label_type(uint16_t highest) {
+  return highest < 255 ? SampleType::kUint8 : SampleType::kUint16;
+}
+
 struct StoredLabels : StoredSamples {
   explicit StoredLabels(const Buffer<uint16_t>& labels);
 };

@@ -10,6 +10,7 @@ target_sources(tileseg_io PRIVATE
   output_plan.cpp
   preview.cpp
   preview_planes.cpp
+  probability_store.cpp
   saved_probabilities.cpp
   statistics.cpp
   dicom/contours.cpp

@@ -67,7 +67,8 @@ void stage_float_image(StagedFiles& files, const fs::path& file, const Shape& sh
   Buffer<float> turned = geometry.to_reader.inverse().apply(values, shape);
   const std::span bytes(reinterpret_cast<char*>(turned.data()), turned.size() * sizeof(float));
   const StoredSamples stored{SampleType::kFloat32, Buffer<char>(bytes)};
-  files.write(file, [&](const fs::path& staged) { write_image(staged, geometry.stored, stored); });
+  files.write(
+      file, [&](const fs::path& staged) { write_image(staged, geometry.result_layout(), stored); });
 }
 
 std::string float_image_ending(const fs::path& mask) {

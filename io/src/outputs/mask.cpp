@@ -1,11 +1,15 @@
 #include "outputs/mask.h"
 
+#include <set>
 #include <sstream>
 
-#include "files/text.h"
+#include "files/in_parallel.h"
+#include "files/paths.h"
 #include "formats/formats.h"
 #include "labels/label_colours.h"
 #include "labels/label_counts.h"
+#include "scan/scan_boxes.h"
+#include "support/boxes.h"
 
 namespace tileseg {
 namespace {
@@ -45,6 +49,35 @@ std::map<std::string, std::string> slicer_fields(const LabelMap& labels, const S
   return fields;
 }
 
+std::set<uint16_t> predicted_values(const Dataset& dataset) {
+  std::set<uint16_t> values(dataset.region_labels.begin(), dataset.region_labels.end());
+  for (int64_t index = 1; dataset.region_labels.empty() && index < dataset.output_channels();
+       ++index)
+    values.insert(static_cast<uint16_t>(index));
+  return values;
+}
+
+void stage_named_labels(StagedFiles& files, const fs::path& file, const ChannelReader& read,
+                        std::set<uint16_t> values, const ScanGeometry& geometry,
+                        const Dataset& dataset) {
+  values.erase(0);
+  BoxedSamples samples{.type = label_type(values.empty() ? 0 : *values.rbegin()), .read = read};
+  for (const uint16_t value : values)
+    samples.labels.push_back({value, dataset.name_of_value(value), label_colour(value)});
+  stage_boxes(files, file, samples, geometry);
+}
+
+void stage_store(StagedFiles& files, const fs::path& file, const LabelMap& labels,
+                 const ScanGeometry& geometry, const Dataset& dataset) {
+  prepare_result(files, file, labels.shape, labels.voxels.size(), geometry);
+  std::set<uint16_t> values = predicted_values(dataset);
+  for (const uint16_t value : foreground_values(labels)) values.insert(value);
+  const auto read = [&](int64_t /*channel*/, const Box& box, std::span<float> target) {
+    copy_shared(labels.voxels.data(), {{}, labels.shape}, target.data(), box);
+  };
+  stage_named_labels(files, file, read, values, geometry, dataset);
+}
+
 }  // namespace
 
 bool is_slicer_segmentation(const fs::path& file) {
@@ -60,6 +93,10 @@ std::string mask_stem(const fs::path& mask) {
 
 void stage_mask(StagedFiles& files, const fs::path& file, const LabelMap& labels,
                 const ScanGeometry& geometry, const Dataset& dataset) {
+  if (word_ending(file) == ".zarr") {
+    stage_store(files, file, labels, geometry, dataset);
+    return;
+  }
   if (!is_slicer_segmentation(file)) {
     stage_labels(files, file, labels, geometry);
     return;
@@ -71,6 +108,23 @@ void stage_mask(StagedFiles& files, const fs::path& file, const LabelMap& labels
   files.write(file, [&](const fs::path& staged) {
     write_image(staged, layout, stored, slicer_fields(labels, layout.shape, dataset));
   });
+}
+
+void stage_mask_by_boxes(StagedFiles& files, const fs::path& file, const ChannelReader& read,
+                         const ScanGeometry& geometry, const Dataset& dataset) {
+  stage_named_labels(files, file, read, predicted_values(dataset), geometry, dataset);
+}
+
+LabelMap gather_labels(const ChannelReader& read, const Shape& shape) {
+  LabelMap labels{shape, Buffer<uint16_t>(voxel_count(shape))};
+  const Cells boxes({{}, shape}, chunk_for(shape, kBoxExponent));
+  const auto gather = [&](int64_t index) {
+    std::vector<float> values(voxel_count(boxes[index].shape));
+    read(0, boxes[index], values);
+    copy_shared(values.data(), boxes[index], labels.voxels.data(), boxes.region());
+  };
+  in_parallel(boxes.count(), gather, kMostWritingThreads);
+  return labels;
 }
 
 }  // namespace tileseg

@@ -2,6 +2,7 @@
 // dry run all ask it, so a new output is one new class and its line in output_plan.cpp.
 #pragma once
 
+#include "formats/boxed_samples.h"
 #include "scan/scan_geometry.h"
 #include "task/task_needs.h"
 
@@ -39,6 +40,8 @@ struct CaseData {
   LabelMap mask;                   ///< It is empty unless the output is made from the mask.
   /// Throws Cancelled if the run is to stop. Long work calls it now and then.
   std::function<void()> stop_if_asked;
+  /// After a run in blocks, this gives the probabilities in place of `consensus`.
+  ChannelReader read_probabilities{};
 };
 
 /// An output is immutable, and serves all cases of a batch from several threads.

@@ -9,6 +9,7 @@
 #include "outputs/dicom_results.h"
 #include "outputs/float_images.h"
 #include "outputs/preview.h"
+#include "outputs/probability_store.h"
 #include "outputs/saved_probabilities.h"
 #include "outputs/statistics.h"
 
@@ -35,10 +36,13 @@ OutputPlan::OutputPlan(const Task& task, const BatchOptions& options)
   needs.add_step(kMaskBytesPerVoxel);
   if (!postprocessing.empty()) needs.add_postprocessing();
 
-  const std::string floats = float_image_ending(
-      writes_single_file(options) ? options.output.string()
-                                  : "mask" + mask_ending(task.first_member(), options));
+  const std::string mask = writes_single_file(options)
+                               ? options.output.string()
+                               : "mask" + mask_ending(task.first_member(), options);
+  needs.writes_boxes = is_written_by_boxes(mask);
+  const std::string floats = float_image_ending(mask);
   offer(options.save_probabilities, probabilities_output());
+  offer(options.probability_store, probability_store_output());
   offer(options.preview, preview_output());
   offer(options.statistics, statistics_output());
   offer(options.save_uncertainty, entropy_output(floats));
@@ -122,6 +126,10 @@ std::string mask_ending(const ModelFolder& model, const BatchOptions& options) {
 
 bool writes_single_file(const BatchOptions& options) {
   return parse_image_name(options.output).has_value() && !is_folder(options.output);
+}
+
+bool shares_blocks(const BatchOptions& options) {
+  return options.parts > 1 && writes_single_file(options) && is_written_by_boxes(options.output);
 }
 
 }  // namespace tileseg

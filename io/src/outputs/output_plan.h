@@ -37,5 +37,7 @@ std::string mask_ending(const ModelFolder& model, const BatchOptions& options);
 
 /// Whether the batch's output names one mask, and not a folder.
 bool writes_single_file(const BatchOptions& options);
+/// Whether the batch's parts share the blocks of one volume, and not a list of cases.
+bool shares_blocks(const BatchOptions& options);
 
 }  // namespace tileseg

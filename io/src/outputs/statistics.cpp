@@ -89,14 +89,11 @@ void stage_statistics(StagedFiles& files, const std::filesystem::path& file, con
   table += ",cut_by_edge\n";
 
   for (const Structure& structure : rows_for(dataset, counts)) {
-    std::set values(structure.values.begin(), structure.values.end());
-    values.erase(0);
+    const Structure counted = structure.foreground();
+    const std::vector<uint16_t>& values = counted.values;
     int64_t voxels = 0;
-    for (const uint16_t value : values) {
-      table += (value == *values.begin() ? "" : "+") + std::to_string(value);
-      voxels += counts[value];
-    }
-    table += ',' + text_cell(structure.name) + ',' + std::to_string(voxels);
+    for (const uint16_t value : values) voxels += counts[value];
+    table += counted.label_text() + ',' + text_cell(structure.name) + ',' + std::to_string(voxels);
     for (const auto& size : sizes)
       table += ',' + number_cell(size.second * static_cast<double>(voxels));
     for (const std::vector<double>& channel : sums) {

@@ -5,11 +5,13 @@ target_sources(tileseg_io PRIVATE
   input_names.cpp
   inspect_scan.cpp
   inspect_studies.cpp
+  ome_spacing.cpp
   orientation.cpp
   plausibility.cpp
   properties_file.cpp
   recorded_geometry.cpp
   scan.cpp
+  scan_boxes.cpp
   scan_planner.cpp
   scan_view.cpp
   training_orientation.cpp

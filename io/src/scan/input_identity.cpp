@@ -8,6 +8,7 @@
 #include "files/paths.h"
 #include "formats/dicom/series_choice.h"
 #include "formats/formats.h"
+#include "formats/zarr/ome_zarr.h"
 #include "scan/scan_view.h"
 
 namespace tileseg {
@@ -34,17 +35,20 @@ std::vector<fs::path> files_below(const fs::path& folder) {
 }
 
 /// The time of the last change of any kind counts too, since no copy can keep that.
+std::string facts_of(const fs::path& file) {
+  struct stat facts{};
+  stat(file.c_str(), &facts);
+  std::string text = file.filename();
+  for (const int64_t number : {facts.st_size, facts.st_mtim.tv_sec, facts.st_mtim.tv_nsec,
+                               facts.st_ctim.tv_sec, facts.st_ctim.tv_nsec})
+    text += '/' + std::to_string(number);
+  return text;
+}
+
 std::string stamp_of(const fs::path& place, const std::vector<fs::path>& files) {
   std::string text = place;
-  for (const fs::path& file : files) {
-    struct stat facts{};
-    stat(file.c_str(), &facts);
-    text += file.filename();
-    for (const int64_t number : {facts.st_size, facts.st_mtim.tv_sec, facts.st_mtim.tv_nsec,
-                                 facts.st_ctim.tv_sec, facts.st_ctim.tv_nsec})
-      text += '/' + std::to_string(number);
-    text += '\n';
-  }
+  for (const fs::path& file : files)
+    text += (is_store(file) ? digest_of_tree(file, facts_of) : facts_of(file)) + '\n';
   return digest_of_text(text);
 }
 
@@ -104,6 +108,15 @@ InputIdentity identify_series(const fs::path& input, const std::vector<InputIden
   return {digest_of_text(place.native()), stamp_of(place, {}), digest_of_file(input)};
 }
 
+/// Only the level that is read counts, whatever labels or tables the store holds beside it.
+std::vector<fs::path> files_of_store(const fs::path& store) try {
+  const ZarrImage image = open_zarr_image(store);
+  if (image.attributes.empty()) return {image.array};
+  return {image.array, image.attributes};
+} catch (const InputError&) {
+  return {store};  // Reading the scan says what is wrong with it.
+}
+
 InputIdentity identify_one(const fs::path& input, const std::vector<InputIdentity>& known) {
   if (is_series_path(input) || is_dicom_archive(input)) return identify_series(input, known);
   const bool in_folder = is_folder(input);
@@ -118,8 +131,8 @@ InputIdentity identify_one(const fs::path& input, const std::vector<InputIdentit
 }  // namespace
 
 std::vector<fs::path> files_of_input(const fs::path& input) {
-  std::vector<fs::path> files = files_read_for(input);
-  if (is_tiff(input) && is_file(spacing_file(input, /*has_channel_number=*/true)))
+  std::vector<fs::path> files = is_store(input) ? files_of_store(input) : files_read_for(input);
+  if (takes_spacing_file(input) && is_file(spacing_file(input, /*has_channel_number=*/true)))
     files.push_back(spacing_file(input, /*has_channel_number=*/true));
   return files;
 }

@@ -27,6 +27,14 @@ std::string stem_of(const fs::path& input) {
     const fs::path whole = fs::absolute(input).lexically_normal();
     return (whole.has_filename() ? whole : whole.parent_path()).filename();
   }
+  if (is_store(input)) {
+    const fs::path whole = (fs::absolute(input) / "").lexically_normal().parent_path();
+    const fs::path store = store_around(whole);
+    std::string stem = parse_image_name(store).value_or(ImageName{store.filename()}).stem;
+    for (const fs::path& part : whole == store ? fs::path() : whole.lexically_relative(store))
+      stem += "_" + part.string();
+    return stem;
+  }
   if (const auto name = parse_image_name(input)) return name->stem;
   return has_dicom_ending(input) || is_zip(input) ? input.stem() : input.filename();
 }

@@ -17,7 +17,8 @@ std::string channel_suffix(size_t channel);
 /// Returns 1 for "case_0001", and nothing for a stem without such a suffix.
 std::optional<int> channel_number(const std::string& stem);
 
-/// Returns the name of a file or DICOM folder, without its ending.
+/// Returns the name of a file or DICOM folder, without its ending. An image within a store, such as
+/// `plate.zarr/A/1`, is named like "plate_A_1".
 std::string stem_of(const std::filesystem::path& input);
 
 /// Returns the name of the case whose first channel is this file or DICOM folder. That is its stem

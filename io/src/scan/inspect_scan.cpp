@@ -3,6 +3,7 @@
 #include "files/paths.h"
 #include "files/text.h"
 #include "formats/formats.h"
+#include "formats/length_units.h"
 #include "scan/inspect_studies.h"
 #include "scan/scan_view.h"
 #include "scan/validation_masks.h"
@@ -53,6 +54,12 @@ Inspection inspect_scan(const fs::path& path) {
        {"spacing", missing_spacing.empty() ? spacing : "unknown: " + missing_spacing},
        {"channels", std::to_string(view.image.channels)},
        {"orientation", code.empty() ? "none" : orientation_text(code)}}};
+  if (const auto& grid = layout.ome) {
+    section.facts.emplace_back(
+        "OME scale (z, y, x)",
+        triple_text(grid->scale) +
+            (grid->millimetres > 0 ? " " + unit_name(grid->millimetres) : ""));
+  }
   if (const auto& modality = view.image.dicom_modality)
     section.facts.emplace_back("modality", modality->empty() ? "none" : *modality);
   for (const std::string& warning : view.image.warnings)
@@ -82,7 +89,8 @@ Inspection inspect_model_or_scan(const fs::path& path, const LoadOptions& option
   if (is_series_path(path)) return inspect_scan(path);
   if (is_dicom_archive(path) && !is_zip(path) && is_file(path))
     return inspect_place(path, survey_studies({path}, InnerZips::kIgnored));
-  if (!is_folder(path) && (parse_image_name(path) || (is_file(path) && is_dicom_image(path))))
+  if (!is_folder(path) &&
+      (parse_image_name(path) || is_store(path) || (is_file(path) && is_dicom_image(path))))
     return inspect_scan(path);
   Inspection inspection;
   try {

@@ -74,6 +74,15 @@ Frame AxisMap::apply(const Frame& frame, const Shape& shape) const {
   return result;
 }
 
+Box AxisMap::apply(const Box& box, const Shape& shape) const {
+  Box result{apply(box.origin), apply(box.shape)};
+  for (int axis = 0; axis < 3; ++axis) {
+    if (reversed[2 - axis])
+      result.origin[axis] = apply(shape)[axis] - result.origin[axis] - result.shape[axis];
+  }
+  return result;
+}
+
 AxisMap itk_map_to_ras(const Frame& frame) {
   const Axes& axes = spanning_axes(frame);
   AxisMap map;

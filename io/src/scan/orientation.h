@@ -20,6 +20,8 @@ struct AxisMap {
   Shape apply(const Shape& shape) const;
   /// `shape` is the old one.
   Frame apply(const Frame& frame, const Shape& shape) const;
+  /// `shape` is the old one of the volume in which the box lies.
+  Box apply(const Box& box, const Shape& shape) const;
 
   /// `shape` is the old one. Shares the voxels if nothing changes.
   template <class T>

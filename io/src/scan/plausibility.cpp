@@ -48,7 +48,7 @@ std::string value_warning(std::span<const float> values, const Shape& shape,
          number_text(normalization.lower) + " to " + number_text(normalization.upper);
 }
 
-std::string spacing_warning(const Pipeline& pipeline, const Image& image) {
+std::string spacing_warning(const Pipeline& pipeline, const Image& image, const Shape& shape) {
   // Thick slices differ from a model's tenfold along one axis. Wrong units change all of them.
   constexpr double kFarOnAverage = 5;
   constexpr double kFarOnOneAxis = 25;
@@ -59,7 +59,7 @@ std::string spacing_warning(const Pipeline& pipeline, const Image& image) {
   for (int axis = pipeline.slicewise ? 1 : 0; axis < 3; ++axis) {
     const int own = pipeline.transpose[axis];
     expected[own] = pipeline.spacing[axis];
-    if (image.shape[own] == 1) continue;
+    if (shape[own] == 1) continue;
     const double difference = std::log(image.spacing[own] / expected[own]);
     sum += difference;
     largest = std::max(largest, std::abs(difference));
@@ -73,7 +73,8 @@ std::string spacing_warning(const Pipeline& pipeline, const Image& image) {
 
 }  // namespace
 
-std::vector<std::string> plausibility_warnings(const Pipeline& pipeline, const Image& image) {
+std::vector<std::string> plausibility_warnings(const Pipeline& pipeline, const Image& image,
+                                               std::optional<Shape> sampled_shape) {
   std::vector<std::string> warnings;
   const int64_t voxels = voxel_count(image.shape);
   const int64_t channels = std::min(image.channels, std::ssize(pipeline.channels));
@@ -84,7 +85,8 @@ std::vector<std::string> plausibility_warnings(const Pipeline& pipeline, const I
     warnings.push_back((channels > 1 ? "in channel " + std::to_string(channel) + ", " : "") +
                        warning);
   }
-  if (std::string warning = spacing_warning(pipeline, image); !warning.empty())
+  if (std::string warning = spacing_warning(pipeline, image, sampled_shape.value_or(image.shape));
+      !warning.empty())
     warnings.push_back(std::move(warning));
   return warnings;
 }

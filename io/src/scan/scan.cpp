@@ -18,7 +18,7 @@ namespace fs = std::filesystem;
 
 void require_same_axes(const fs::path& file, const View& view, const ScanGeometry& scan,
                        const std::string& scan_name) {
-  const Shape shape = scan.to_reader.apply(scan.stored.shape);
+  const Shape shape = scan.shape();
   if (view.shape() != shape) {
     throw InputError(file.string() + " has " + to_string(view.shape()) + " voxels, but " +
                      scan_name + " has " + to_string(shape));
@@ -77,23 +77,20 @@ void line_up(std::vector<View>& views, const std::vector<fs::path>& files, bool 
   add_stack_spacing(views.front(), files.front());
 }
 
+/// An image that is only a header loses the channel unseen.
 void drop_opaque_alpha(StoredImage& image, const fs::path& file) {
   if (!image.opaque_alpha) return;
-  const int64_t voxels = voxel_count(image.layout.shape);
-  if (std::count(image.voxels.end() - voxels, image.voxels.end(), *image.opaque_alpha) != voxels) {
-    throw InputError(file.string() +
-                     ": it has transparent pixels, but the model takes no alpha channel");
-  }
   --image.channels;
+  if (image.voxels.empty()) return;
+  const int64_t voxels = voxel_count(image.layout.shape);
+  require_opaque(std::span(image.voxels.end() - voxels, voxels), *image.opaque_alpha, file);
   image.voxels = Buffer<float>(std::span(image.voxels.data(), image.channels * voxels),
                                std::make_shared<Buffer<float>>(image.voxels));
 }
 
-void zero_non_finite(StoredImage& image) {
-  const auto is_bad = [](float value) { return !std::isfinite(value); };
-  const auto count = std::ranges::count_if(image.voxels, is_bad);
+void clean_values(StoredImage& image) {
+  const int64_t count = zero_non_finite(image.voxels);
   if (count == 0) return;
-  std::ranges::replace_if(image.voxels, is_bad, 0.0F);
   image.warnings.push_back(std::to_string(count) + " values are NaN or infinite, and count as 0");
 }
 
@@ -117,7 +114,7 @@ void require_channels(const std::vector<View>& views, const fs::path& first_file
                          : ""));
 }
 
-Scan stack_views(std::vector<View> views, const std::vector<fs::path>& files, int64_t channels) {
+Scan stack_views(std::vector<View>& views, const std::vector<fs::path>& files, int64_t channels) {
   Scan scan;
   int64_t channel = 0;
   for (size_t i = 0; i < views.size(); ++i) {
@@ -134,7 +131,7 @@ Scan stack_views(std::vector<View> views, const std::vector<fs::path>& files, in
   const ScanGeometry& geometry = views.front().geometry;
   scan.geometry = std::make_shared<ScanGeometry>(geometry);
   scan.image = {channels, views.front().shape(), geometry.spacing, views.front().image.voxels};
-  if (views.size() > 1) {
+  if (views.size() > 1 && !scan.image.voxels.empty()) {
     scan.image.voxels = Buffer<float>(channels * voxel_count(scan.image.shape));
     float* next = scan.image.voxels.data();
     for (View& view : views)
@@ -156,6 +153,26 @@ StoredImage stored_image(const PlacedVolume& volume) {
 }
 
 }  // namespace
+
+void require_opaque(std::span<const float> alpha, float opaque, const fs::path& file) {
+  if (std::ranges::count(alpha, opaque) == std::ssize(alpha)) return;
+  throw InputError(file.string() +
+                   ": it has transparent pixels, but the model takes no alpha channel");
+}
+
+int64_t zero_non_finite(std::span<float> values) {
+  const auto is_bad = [](float value) { return !std::isfinite(value); };
+  const int64_t count = std::ranges::count_if(values, is_bad);
+  if (count > 0) std::ranges::replace_if(values, is_bad, 0.0F);
+  return count;
+}
+
+ImageLayout ScanGeometry::result_layout() const {
+  ImageLayout layout = stored;
+  const bool has_no_unit = reader == ImageReader::kNaturalImage2D || !spacing_file.empty();
+  if (!layout.ome && has_no_unit) layout.ome.emplace(OmeGrid::of(layout.frame)).millimetres = 0;
+  return layout;
+}
 
 std::vector<View> read_views(const std::vector<fs::path>& files, ImageReader reader,
                              const std::string& reorient, Extent extent) {
@@ -180,20 +197,21 @@ ScanHeader header_of(std::vector<View> views, const std::vector<fs::path>& files
           dicom_source_problem(first.geometry.stored.dicom.get())};
 }
 
-Scan scan_of(std::vector<View> views, const std::vector<fs::path>& files, int64_t channels,
+Scan scan_of(std::vector<View>& views, const std::vector<fs::path>& files, int64_t channels,
              bool resample_channels) {
   // This comes first, since resampling would spread a NaN to its neighbours.
-  for (View& view : views) zero_non_finite(view.image);
+  for (View& view : views) clean_values(view.image);
   line_up(views, files, resample_channels);
   require_channels(views, files.front(), channels);
-  return stack_views(std::move(views), files, channels);
+  return stack_views(views, files, channels);
 }
 
 Scan read_scan(const std::vector<fs::path>& files, ImageReader reader, int64_t channels,
                const std::string& reorient) {
   // A case that does not fit the model is refused before its voxels take time and memory.
   read_scan_header(files, reader, reorient, channels);
-  return scan_of(read_views(files, reader, reorient, Extent::kWhole), files, channels);
+  std::vector<View> views = read_views(files, reader, reorient, Extent::kWhole);
+  return scan_of(views, files, channels);
 }
 
 Scan make_scan(const std::vector<PlacedVolume>& channels, ImageReader reader,
@@ -207,12 +225,11 @@ Scan make_scan(const std::vector<PlacedVolume>& channels, ImageReader reader,
     views.push_back(view_of(stored_image(channel), names.back(), reader, reorient));
     require_same_grid(names.back(), views.back(), names.front(), views.front().geometry);
   }
-  return stack_views(std::move(views), names, std::ssize(channels));
+  return stack_views(views, names, std::ssize(channels));
 }
 
 LabelMap to_stored_axes(const LabelMap& labels, const ScanGeometry& geometry) {
-  if (labels.shape != geometry.to_reader.apply(geometry.stored.shape) ||
-      labels.voxels.size() != voxel_count(labels.shape)) {
+  if (labels.shape != geometry.shape() || labels.voxels.size() != voxel_count(labels.shape)) {
     throw InputError("the labels do not have the scan's shape");
   }
   return {geometry.stored.shape, geometry.to_reader.inverse().apply(labels.voxels, labels.shape)};
@@ -241,7 +258,7 @@ LabelMap read_labels(const fs::path& file, const Scan& scan) {
 void prepare_result(StagedFiles& files, const fs::path& file, const Shape& shape, int64_t values,
                     const ScanGeometry& geometry) {
   require_writable_as(file, geometry.stored);
-  if (shape != geometry.to_reader.apply(geometry.stored.shape) || values != voxel_count(shape)) {
+  if (shape != geometry.shape() || values != voxel_count(shape)) {
     throw OutputError(file.string() + ": the result does not have the scan's shape");
   }
   std::error_code absent;
@@ -256,7 +273,8 @@ void stage_labels(StagedFiles& files, const fs::path& file, const LabelMap& labe
                   const ScanGeometry& geometry) {
   prepare_result(files, file, labels.shape, labels.voxels.size(), geometry);
   const StoredLabels stored(to_stored_axes(labels, geometry).voxels);
-  files.write(file, [&](const fs::path& staged) { write_image(staged, geometry.stored, stored); });
+  files.write(
+      file, [&](const fs::path& staged) { write_image(staged, geometry.result_layout(), stored); });
 }
 
 void write_labels(const fs::path& file, const LabelMap& labels, const ScanGeometry& geometry) {

@@ -15,7 +15,11 @@ struct ScanGeometry {
   Spacing spacing{};                   ///< The image's.
   std::filesystem::path spacing_file;  ///< Where that of a TIFF stack was looked for.
   std::string reorient;                ///< The caller's code, if the scan was turned to it.
+  bool has_ome_spacing = false;  ///< Whether `spacing` is what the file's OME metadata states.
 
+  Shape shape() const { return to_reader.apply(stored.shape); }
+  /// Returns `stored`, with a unit for OME's formats only if the spacing has one.
+  ImageLayout result_layout() const;
   Frame reoriented_frame() const { return to_reader.apply(frame, stored.shape); }
   /// The turn from the axes that nnU-Net's reader would give to those of the image.
   AxisMap extra_turn() const { return reorient.empty() ? AxisMap() : to_reader; }

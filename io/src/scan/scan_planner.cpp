@@ -3,10 +3,12 @@
 #include <cmath>
 #include <sstream>
 
+#include "files/paths.h"
 #include "files/text.h"
 #include "formats/data_header.h"
 #include "formats/dicom/dicom_source.h"
 #include "scan/channel_names.h"
+#include "scan/ome_spacing.h"
 #include "tileseg/dataset.h"
 
 namespace tileseg {
@@ -236,21 +238,41 @@ ScanPlan ScanPlanner::plan(const std::vector<fs::path>& files) const {
                      ": it is a single DICOM image, and lies across the slices that the model "
                      "segments; name the folder of the whole series");
   }
-  plan.header = header_of(std::move(views), files, std::ssize(first().model.pipeline().channels),
-                          resample_channels_);
+  adopt_ome_spacings(views, files);
+  plan.header = header_of(std::move(views), files, channels(), resample_channels_);
   return plan;
 }
 
-Scan ScanPlanner::read(const std::vector<fs::path>& files, const ScanPlan& plan) const {
-  std::vector<View> views = read_views(files, first().reader, plan.reorient, Extent::kWhole);
+void ScanPlanner::adopt_ome_spacings(std::vector<View>& views,
+                                     const std::vector<fs::path>& files) const {
+  if (!takes_spacing_file(files.front())) return;
+  const fs::path beside = spacing_file(files.front(), /*has_channel_number=*/true);
+  for (size_t i = 0; i < views.size() && !is_present(beside); ++i)
+    naming(files[i], [&] { adopt_ome_spacing(views[i], first(), beside, as_nnunet_); });
+}
+
+std::vector<View> ScanPlanner::views_for(const std::vector<fs::path>& files, const ScanPlan& plan,
+                                         Extent extent) const {
+  std::vector<View> views = read_views(files, first().reader, plan.reorient, extent);
   for (size_t i = 0; i < views.size(); ++i) {
     const std::string axes = axis_names(assumed_spacings(views[i], files[i]));
     // NIfTI's reader says so itself.
     if (axes.empty() || views[i].geometry.stored.nifti) continue;
     views[i].image.warnings.push_back("it holds no spacing along " + axes + "; 1 is assumed");
   }
-  return scan_of(std::move(views), files, std::ssize(first().model.pipeline().channels),
-                 resample_channels_);
+  adopt_ome_spacings(views, files);
+  return views;
+}
+
+Scan ScanPlanner::read(const std::vector<fs::path>& files, const ScanPlan& plan) const {
+  std::vector<View> views = views_for(files, plan, Extent::kWhole);
+  return scan_of(views, files, channels(), resample_channels_);
+}
+
+std::optional<BoxedScan> ScanPlanner::open(const std::vector<fs::path>& files,
+                                           const ScanPlan& plan) const {
+  return boxed_scan_of(views_for(files, plan, Extent::kHeader), files, channels(),
+                       resample_channels_);
 }
 
 std::string ScanPlanner::turn_notice(const ScanPlan& plan) const {

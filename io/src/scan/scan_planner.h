@@ -1,7 +1,7 @@
 // Decides from its headers how a case is read for some models, or why it cannot be.
 #pragma once
 
-#include "scan/scan_view.h"
+#include "scan/scan_boxes.h"
 #include "tileseg/model_input.h"
 
 namespace tileseg {
@@ -24,6 +24,9 @@ class ScanPlanner {
   ScanPlan plan(const std::vector<std::filesystem::path>& files) const;
   /// Throws as read_scan does.
   Scan read(const std::vector<std::filesystem::path>& files, const ScanPlan& plan) const;
+  /// Opens the files to read them box by box. Returns nothing if they can be read only whole.
+  std::optional<BoxedScan> open(const std::vector<std::filesystem::path>& files,
+                                const ScanPlan& plan) const;
 
   /// What to tell the user once, if a case is turned where nnU-Net would not turn it. Else empty.
   std::string turn_notice(const ScanPlan& plan) const;
@@ -37,6 +40,11 @@ class ScanPlanner {
   };
 
   const ModelFolder& first() const { return *models_.front().folder; }
+  int64_t channels() const { return std::ssize(first().model.pipeline().channels); }
+  std::vector<View> views_for(const std::vector<std::filesystem::path>& files, const ScanPlan& plan,
+                              Extent extent) const;
+  void adopt_ome_spacings(std::vector<View>& views,
+                          const std::vector<std::filesystem::path>& files) const;
   /// Throws InputError unless a DICOM series suits this channel of every model.
   void require_suitable(const View& series, size_t channel) const;
   /// The orientation to turn the files to. Empty if they stay as stored.

@@ -5,6 +5,7 @@
 #include "formats/formats.h"
 #include "formats/nifti/nifti_geometry.h"
 #include "formats/tiff/tiff_description.h"
+#include "scan/input_names.h"
 
 namespace tileseg {
 namespace {
@@ -16,12 +17,6 @@ constexpr double kPlaneDistance = 999;
 
 bool uses_nibabel(ImageReader reader) {
   return reader == ImageReader::kNibabel || reader == ImageReader::kNibabelWithReorient;
-}
-
-Spacing array_spacing(const Vector3& spacing, int dimensions) {
-  const double planes =
-      dimensions == 2 ? kPlaneDistance * std::max(spacing[0], spacing[1]) : spacing[2];
-  return {planes, spacing[1], spacing[0]};
 }
 
 /// Chooses the reader's axes by its library's way of finding RAS.
@@ -78,14 +73,20 @@ void view_as_stack(View& view) {
 void view_as_picture(View& view, const fs::path& file) {
   // scikit-image takes the three or four pages of a grey TIFF for colours.
   Shape& shape = view.geometry.stored.shape;
-  if (view.image.channels == 1 && (shape[0] == 3 || shape[0] == 4) && is_tiff(file)) {
+  const bool are_colours = (shape[0] == 3 || shape[0] == 4) && is_tiff(file);
+  if (view.image.channels == 1 && (are_colours || view.image.planes_may_be_channels))
     std::swap(shape[0], view.image.channels);
-  }
   if (shape[0] > 1) throw InputError("it is a volume, but the model takes 2D pictures");
   view.geometry.spacing = {kPlaneDistance, 1, 1};
 }
 
 }  // namespace
+
+Spacing array_spacing(const Vector3& spacing, int dimensions) {
+  const double planes =
+      dimensions == 2 ? kPlaneDistance * std::max(spacing[0], spacing[1]) : spacing[2];
+  return {planes, spacing[1], spacing[0]};
+}
 
 bool reorients(ImageReader reader) {
   return reader == ImageReader::kSimpleItkWithReorient ||
@@ -124,6 +125,7 @@ View view_of(StoredImage image, const fs::path& file, ImageReader reader,
   if ((natural || reader == ImageReader::kTiff3D) && is_tiff(file))
     view.image.layout.frame.spacing = {1, 1, 1};
   view.geometry = {reader, view.image.layout, view.image.layout.frame, {}, {}};
+  view.geometry.has_ome_spacing = view.image.layout.ome && is_store(file);
   try {
     if (!natural && !view.image.missing_spacing.empty()) {
       throw InputError(view.image.missing_spacing +
@@ -160,15 +162,19 @@ bool is_tiff(const fs::path& file) {
   return name && name->format == Format::kTiff;
 }
 
-fs::path spacing_file(const fs::path& tiff, bool has_channel_number) {
-  std::string stem = tiff.stem();
+bool takes_spacing_file(const fs::path& image) { return is_tiff(image) || is_store(image); }
+
+fs::path spacing_file(const fs::path& image, bool has_channel_number) {
+  std::string stem = stem_of(image);
   if (has_channel_number && stem.ends_with("_0000")) stem.resize(stem.rfind('_'));
-  return tiff.parent_path() / (stem + ".json");
+  return (is_store(image) ? store_around(image) : image).parent_path() / (stem + ".json");
 }
 
 void add_stack_spacing(View& view, const fs::path& file) {
   ScanGeometry& geometry = view.geometry;
-  if (geometry.reader == ImageReader::kNaturalImage2D || !is_tiff(file)) return;
+  if (geometry.reader == ImageReader::kNaturalImage2D || !takes_spacing_file(file)) return;
+  if (geometry.has_ome_spacing && !is_present(spacing_file(file, true))) return;
+  geometry.has_ome_spacing = false;
   geometry.spacing_file = spacing_file(file, true);
   if (is_present(geometry.spacing_file)) {
     geometry.spacing = read_tiff_spacing(geometry.spacing_file);

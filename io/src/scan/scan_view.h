@@ -10,8 +10,11 @@ struct View {
   ScanGeometry geometry;
   bool is_resampled = false;  ///< It has been given the grid of the case's first channel.
 
-  Shape shape() const { return geometry.to_reader.apply(geometry.stored.shape); }
+  Shape shape() const { return geometry.shape(); }
 };
+
+/// Turns a spacing along x, y and z into that of nnU-Net's array for an image of so many axes.
+Spacing array_spacing(const Vector3& spacing, int dimensions);
 
 /// Whether the reader turns every scan to RAS.
 bool reorients(ImageReader reader);
@@ -36,15 +39,24 @@ std::vector<View> read_views(const std::vector<std::filesystem::path>& files, Im
 /// `resample_channels` is as in BatchOptions.
 ScanHeader header_of(std::vector<View> views, const std::vector<std::filesystem::path>& files,
                      std::optional<int64_t> channels, bool resample_channels = false);
-Scan scan_of(std::vector<View> views, const std::vector<std::filesystem::path>& files,
+/// The scan takes the views' voxels. Views of headers give a scan without voxels.
+Scan scan_of(std::vector<View>& views, const std::vector<std::filesystem::path>& files,
              int64_t channels, bool resample_channels = false);
+
+/// Throws InputError, which names the file, unless every value of an alpha channel is `opaque`.
+void require_opaque(std::span<const float> alpha, float opaque, const std::filesystem::path& file);
+/// Replaces NaN and infinite values by 0, and returns how many there were.
+int64_t zero_non_finite(std::span<float> values);
 
 bool is_tiff(const std::filesystem::path& file);
 
-/// `case.json` for `case.tif` and, if it has a channel number, for `case_0000.tif`.
-std::filesystem::path spacing_file(const std::filesystem::path& tiff, bool has_channel_number);
+/// Whether a file beside the image may state its spacing, as for a TIFF or a store.
+bool takes_spacing_file(const std::filesystem::path& image);
+/// `case.json` for `case.tif` or `case.ome.zarr` and, if it has a channel number, for
+/// `case_0000.tif`.
+std::filesystem::path spacing_file(const std::filesystem::path& image, bool has_channel_number);
 
-/// Gives the view of a TIFF, a case's first file, the spacing from the file beside it.
+/// Gives the view of a case's first file the spacing from the file beside it, if it takes one.
 void add_stack_spacing(View& view, const std::filesystem::path& file);
 
 }  // namespace tileseg

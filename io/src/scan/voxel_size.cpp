@@ -37,9 +37,14 @@ VoxelSize voxel_size(const ScanGeometry& geometry) {
   // The stored frame is in mm, whatever unit the model's reader takes from a NIfTI header.
   const Frame& frame = geometry.stored.frame;
   const Spacing spacing{frame.spacing[2], frame.spacing[1], frame.spacing[0]};
-  if (!geometry.spacing_file.empty())
+  const bool is_unitless_store =
+      geometry.has_ome_spacing && geometry.stored.ome.value_or(OmeGrid()).millimetres == 0;
+  if (!geometry.spacing_file.empty() || is_unitless_store)
     return {Unit::kOfSpacingFile, false, spacing, voxel_volume(geometry.stored)};
-  if (frame.dimensions == 2) return {Unit::kMillimetre, true, spacing, spacing[1] * spacing[2]};
+  // A stack's reader gives one plane three axes, but OME states no depth for it.
+  const bool is_ome_plane = geometry.has_ome_spacing && geometry.stored.shape[0] == 1;
+  if (frame.dimensions == 2 || is_ome_plane)
+    return {Unit::kMillimetre, true, spacing, spacing[1] * spacing[2]};
   return {Unit::kMillimetre, false, spacing, voxel_volume(geometry.stored)};
 }
 

@@ -8,7 +8,7 @@ namespace tileseg {
 struct VoxelSize {
   enum class Unit : uint8_t {
     kMillimetre,
-    kOfSpacingFile,  ///< The spacing of a TIFF stack names no unit.
+    kOfSpacingFile,  ///< The spacing of a TIFF stack, or of some stores, names no unit.
     kPixel,
   };
   Unit unit = Unit::kMillimetre;

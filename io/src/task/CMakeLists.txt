@@ -9,6 +9,8 @@ endforeach()
 configure_file(steps/built_in_tasks.cpp.in built_in_tasks.cpp @ONLY)
 
 target_sources(tileseg_io PRIVATE
+  block_plan.cpp
+  block_walk.cpp
   model_set.cpp
   replica_pool.cpp
   task.cpp
@@ -22,7 +24,5 @@ target_sources(tileseg_io PRIVATE
   steps/weights.cpp
   steps/zoom.cpp
   ${CMAKE_CURRENT_BINARY_DIR}/built_in_tasks.cpp)
-# Splines of higher orders take their weights from the engine.
 set_source_files_properties(steps/zoom.cpp TARGET_DIRECTORY tileseg_io PROPERTIES
-  COMPILE_OPTIONS -ffp-contract=off
-  INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/engine/src)
+  COMPILE_OPTIONS -ffp-contract=off)

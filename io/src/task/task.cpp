@@ -207,6 +207,8 @@ Task load_task(const std::vector<std::filesystem::path>& models, const TaskOptio
   if (models.size() > 1 || !choice || choice->is_substitute) return task;
   Task::Parts parts = *task.parts_;
   parts.choice = text_of(*choice);
+  if (!options.load.folds.empty() && !choice->folds.empty() && options.load.folds != choice->folds)
+    parts.choice += "; `folds` replaces those folds";
   if (options.postprocess) {
     parts.chosen_postprocessing =
         Postprocessing::for_model(task.first_member(), choice->postprocessing);

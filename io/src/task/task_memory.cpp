@@ -1,5 +1,6 @@
 #include "task/task_memory.h"
 
+#include "formats/boxed_samples.h"
 #include "task/steps/step_costs.h"
 #include "tileseg/resources.h"
 
@@ -43,7 +44,7 @@ bool must_fit_uncropped(const Task& task) {
 
 TaskBounds TaskMemory::bounds(const Shape& shape, const Spacing& spacing) const {
   if (const TaskDefinition* task = models_.task().definition()) {
-    const Grid grid = turned_grid(turn_of(*task), shape, spacing);
+    const StepGrid grid = turned_grid(turn_of(*task), shape, spacing);
     const StepCost cost = cost_of_steps(models_, with_later_grids(*task, {grid}), 0);
     const int64_t voxels = voxel_count(shape);
     return {cost.tiles, cost.passes, 0,
@@ -84,7 +85,8 @@ int64_t TaskMemory::finishing_bytes(int64_t voxels) const {
   const int64_t largest_step = std::max(needs_.finishing_bytes_per_voxel,
                                         needs_.consensus.members > 1 ? kAveragingBytes : 0);
   const int64_t turning = turns_scans_ ? needs_.turning_bytes_per_voxel : 0;
-  return held_bytes(voxels) + voxels * (kLabelBytes + largest_step + turning);
+  return held_bytes(voxels) + voxels * (kLabelBytes + largest_step + turning) +
+         (needs_.writes_boxes ? boxed_writing_bytes(voxels) : 0);
 }
 
 int64_t TaskMemory::stage_bytes(const Estimate& estimate, int64_t voxels) const {

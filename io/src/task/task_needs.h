@@ -14,6 +14,8 @@ struct TaskNeeds {
   int64_t finishing_bytes_per_voxel = 0;
   /// The bytes for each voxel that come on top of those if the scan was turned.
   int64_t turning_bytes_per_voxel = 0;
+  /// Whether one of those steps writes a file box by box, which takes some buffers.
+  bool writes_boxes = false;
 
   /// Notes one more step after the network. The steps run one after another.
   void add_step(int64_t bytes_per_voxel) {

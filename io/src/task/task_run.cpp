@@ -21,6 +21,15 @@ void add_report(RunReport& sum, const RunReport& stage) {
 
 }  // namespace
 
+void TaskOutcome::add(const TaskOutcome& block) {
+  add_report(report, block.report);
+  devices = block.devices;
+  backend = block.backend;
+  prepare_seconds += block.prepare_seconds;
+  predict_seconds += block.predict_seconds;
+  add_warnings(warnings, block.warnings);
+}
+
 ScanPlanner planner_for(const Task& task, const BatchOptions& options) {
   std::vector<const ModelFolder*> folders;
   folders.reserve(task.stages().size());
@@ -39,7 +48,8 @@ Image image_for(const Task& task, const Scan& scan) {
   return image;
 }
 
-std::vector<std::string> plausibility_warnings(const Task& task, const Image& scan) {
+std::vector<std::string> plausibility_warnings(const Task& task, const Image& scan,
+                                               std::optional<Shape> sampled_shape) {
   Pipeline pipeline = task.first_member().model.pipeline();
   // A task file's quick model may be far coarser than any scan that it is meant for.
   constexpr double kCoarsestUsualMm = 1.5;
@@ -47,7 +57,7 @@ std::vector<std::string> plausibility_warnings(const Task& task, const Image& sc
       steps != nullptr && (steps->info.modality == "CT" || steps->info.modality == "MR")) {
     for (double& size : pipeline.spacing) size = std::min(size, kCoarsestUsualMm);
   }
-  return plausibility_warnings(pipeline, scan);
+  return plausibility_warnings(pipeline, scan, sampled_shape);
 }
 
 TaskRun::TaskRun(ModelSet& models, const TaskNeeds& needs, TaskInput input)
@@ -77,7 +87,8 @@ const PreparedScan& TaskRun::prepare_first_stage(const Predictor& predictor) {
   if (first_stage_) return *first_stage_;
   const Stopwatch watch(outcome_.prepare_seconds);
   const PreparedScan& prepared =
-      first_stage_.emplace(predictor.prepare(input_.scan, given_labels(0)));
+      first_stage_.emplace(input_.prepare_block ? input_.prepare_block(0)
+                                                : predictor.prepare(input_.scan, given_labels(0)));
   crop_ = prepared.crop();
   if (models_.stages().size() > 1) return prepared;
   input_.scan.voxels = {};
@@ -90,10 +101,12 @@ PreparedScan TaskRun::prepare_stage(size_t replica, size_t stage, const LabelMap
   const Predictor& predictor = models_.predictor(replica, stage);
   if (stage == 0) return prepare_first_stage(predictor);
   const Stopwatch watch(outcome_.prepare_seconds);
-  return predictor.prepare(input_.scan, earlier_labels);
+  return input_.prepare_block ? input_.prepare_block(stage)
+                              : predictor.prepare(input_.scan, earlier_labels);
 }
 
 int64_t TaskRun::tiles_after(size_t stage) const {
+  if (input_.prepare_block) return 0;  // Whoever walks the blocks has counted all tiles.
   int64_t tiles = 0;
   for (size_t later = stage + 1; later < models_.stages().size(); ++later)
     tiles += models_.predictor(0, later).estimate(input_.scan.shape, input_.scan.spacing).tiles;

@@ -24,6 +24,8 @@ struct TaskInput {
   std::function<void(int64_t bytes)> before_step;
   /// Is called with each volume that a task file names.
   std::function<void(const std::string& name, const TaskVolume& volume)> on_volume;
+  /// If this is set, it prepares a block for each stage, and `scan` gives only the block's shape.
+  std::function<PreparedScan(size_t stage)> prepare_block{};
 };
 
 /// How the run has gone so far, also after a failure.
@@ -34,8 +36,12 @@ struct TaskOutcome {
   Shape resampled_shape{};  ///< The grid that the latest stage saw.
   double prepare_seconds = 0;
   double predict_seconds = 0;
+  double write_seconds = 0;                ///< The time for handing finished blocks on.
   std::vector<std::string> warnings;       ///< They are about this run, such as a failed device.
   std::vector<std::string> scan_warnings;  ///< Any run of the scan would give these.
+
+  /// Adds the outcome for another block of the scan.
+  void add(const TaskOutcome& block);
 };
 
 /// Returns the planner that reads scans for all of the task's models. `task` must outlive it.
@@ -45,8 +51,10 @@ ScanPlanner planner_for(const Task& task, const BatchOptions& options);
 /// spacing along the axes of the scan's affine, in fp32, as TotalSegmentator does.
 Image image_for(const Task& task, const Scan& scan);
 
-/// Signs that the scan is not what the task's models were trained on.
-std::vector<std::string> plausibility_warnings(const Task& task, const Image& scan);
+/// Signs that the scan is not what the task's models were trained on. With `sampled_shape`, `scan`
+/// holds only some values of a scan of that shape.
+std::vector<std::string> plausibility_warnings(const Task& task, const Image& scan,
+                                               std::optional<Shape> sampled_shape = {});
 
 /// The members are called in their order, each on any thread.
 class TaskRun {

@@ -9,6 +9,7 @@ target_sources(tileseg_io PRIVATE
   mask_folder.cpp
   pass_trial.cpp
   postprocess_masks.cpp
+  saved_members.cpp
   write_result.cpp
   evaluation/evaluate_masks.cpp
   evaluation/metric_tables.cpp

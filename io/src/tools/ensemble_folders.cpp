@@ -3,123 +3,64 @@
 #include "batch/latest_run.h"
 #include "files/paths.h"
 #include "formats/formats.h"
-#include "formats/npz/npz_file.h"
-#include "formats/vector3.h"
-#include "labels/averager.h"
 #include "outputs/mask.h"
+#include "outputs/output_plan.h"
 #include "outputs/saved_probabilities.h"
-#include "scan/recorded_geometry.h"
 #include "tileseg/results.h"
 #include "tools/folder_work.h"
 #include "tools/mask_folder.h"
+#include "tools/saved_members.h"
 
 namespace tileseg {
 namespace {
 
 namespace fs = std::filesystem;
 
-/// A member's .npz file. It is unpacked in pieces that stay in the processor's cache.
-class SavedMember : public ProbabilitySource {
- public:
-  explicit SavedMember(ProbabilityReader reader) : reader_(std::move(reader)) {}
-
-  int64_t piece_voxels() const override { return piece_.size(); }
-  bool needs_fetching() const override { return true; }
-  void fetch(int64_t voxels) override { reader_.read(std::span(piece_.data(), voxels)); }
-  void add_piece_to(int64_t /*index*/, std::span<float> sums) override {
-    std::ranges::transform(sums, piece_, sums.begin(), std::plus());
-  }
-
- private:
-  ProbabilityReader reader_;
-  Buffer<float> piece_{int64_t{1} << 18U};
-};
-
-std::vector<ProbabilityReader> open_members(const std::vector<fs::path>& folders,
-                                            const std::string& name, const Dataset& dataset) {
-  std::vector<ProbabilityReader> members;
-  for (const fs::path& folder : folders) {
-    const fs::path file = folder / (name + ".npz");
-    const ProbabilityReader& member = members.emplace_back(file);
-    if (member.classes() != dataset.output_channels()) {
-      throw InputError(file.string() + " has " + std::to_string(member.classes()) +
-                       " classes or regions, but dataset.json has " +
-                       std::to_string(dataset.output_channels()));
-    }
-    if (member.shape() != members.front().shape()) {
-      throw InputError(file.string() + " has " + to_string(member.shape()) + " voxels, but " +
-                       (folders.front() / file.filename()).string() + " has " +
-                       to_string(members.front().shape()));
-    }
-  }
-  return members;
-}
-
-ScanGeometry geometry_in(const fs::path& file, const CaseProperties& properties,
-                         const Shape& shape) try {
-  return recorded_geometry(properties, shape);
-} catch (const InputError& error) {
-  throw InputError(file.string() + ": " + error.what());
-}
-
-/// Readers that do and do not reorient can give arrays of one shape along different axes.
-void require_same_axes(const fs::path& other_file, const ScanGeometry& first, const Shape& shape) {
-  if (!is_present(other_file)) return;
-  const Frame other =
-      geometry_in(other_file, read_case_properties(other_file), shape).reoriented_frame();
-  for (int axis = 0; axis < 3; ++axis) {
-    // Readers may choose differently between a qform and an sform, so a tilt is let pass.
-    if (dot(other.directions[axis], first.reoriented_frame().directions[axis]) < std::sqrt(0.5)) {
-      throw InputError(other_file.string() +
-                       ": its probabilities are not oriented as those of the first folder are");
-    }
-  }
-}
-
 /// Returns where a member's own mask of the case is, which may be in another format.
 fs::path members_mask(const fs::path& folder, const std::string& name, const Dataset& dataset) {
   return folder / (name + read_latest_run(folder).ending_or(dataset.file_ending));
 }
 
-/// A later run without --save_probabilities replaces a mask, and leaves the .npz beside it.
-void check_for_leftovers(const fs::path& folder, const Dataset& dataset, CaseResult& result) {
-  const fs::path mask = members_mask(folder, result.name, dataset);
-  const fs::path npz = folder / (result.name + ".npz");
+/// A later run without probabilities replaces a mask, and leaves the earlier ones beside it.
+void check_for_leftovers(const fs::path& mask, const fs::path& saved, CaseResult& result) {
   const ResultRecord record(mask);
   const std::optional<Origin> of_mask = record.recorded_origin(mask);
-  const std::optional<Origin> of_npz = record.recorded_origin(npz);
-  if (!of_mask || !of_npz || of_mask == of_npz || !record.holds(npz, *of_npz)) return;
-  if (of_mask->scan != of_npz->scan) {
-    throw InputError(npz.string() + " is left from an earlier scan than the mask beside it; " +
-                     "predict the case again with `save_probabilities`");
+  const std::optional<Origin> of_saved = record.recorded_origin(saved);
+  if (!of_mask || !of_saved || of_mask == of_saved || !record.holds(saved, *of_saved)) return;
+  if (of_mask->scan != of_saved->scan) {
+    throw InputError(saved.string() + " is left from an earlier scan than the mask beside it; " +
+                     "predict the case again with " +
+                     (is_store(saved) ? "`probability_store`" : "`save_probabilities`"));
   }
-  result.warnings.push_back(npz.string() +
+  result.warnings.push_back(saved.string() +
                             " is from other weights or settings than the mask beside it");
 }
 
 void stage_case(const EnsembleOptions& options, const Dataset& dataset, CaseResult& result,
                 StagedFiles& files) {
-  for (const fs::path& folder : options.inputs) check_for_leftovers(folder, dataset, result);
-  std::vector<ProbabilityReader> members = open_members(options.inputs, result.name, dataset);
-  const Shape shape = result.scan_shape = members.front().shape();
-  const std::string pkl = result.name + ".pkl";
-  const CaseProperties properties = read_case_properties(options.inputs.front() / pkl);
-  const ScanGeometry geometry = geometry_in(options.inputs.front() / pkl, properties, shape);
-  for (const fs::path& folder : std::span(options.inputs).subspan(1)) {
-    require_same_axes(folder / pkl, geometry, shape);
+  std::vector<SavedFiles> saved;
+  for (const fs::path& folder : options.inputs) {
+    const fs::path mask = members_mask(folder, result.name, dataset);
+    check_for_leftovers(mask, saved.emplace_back(folder, result.name, mask).probabilities, result);
   }
+  SavedMembers members(saved, dataset);
+  const ScanGeometry& geometry = members.geometry();
+  const Shape shape = result.scan_shape = geometry.shape();
   require_writable_as(result.output, geometry.stored);
-
-  std::vector<std::unique_ptr<ProbabilitySource>> sources;
-  sources.reserve(members.size());
-  for (ProbabilityReader& member : members)
-    sources.push_back(std::make_unique<SavedMember>(std::move(member)));
-  Averager averager(std::move(sources), LabelChoice(shape, dataset.region_labels));
+  if (members.are_all_stores() && !options.save_probabilities) {
+    if (is_written_by_boxes(result.output)) {
+      stage_mask_by_boxes(files, result.output, members.labels(), geometry, dataset);
+    } else {
+      stage_mask(files, result.output, gather_labels(members.labels(), shape), geometry, dataset);
+    }
+    return;
+  }
+  Averager averager = members.take_averager();
   if (options.save_probabilities) {
     stage_probabilities(
         files, options.output / (result.name + ".npz"), dataset.output_channels(), shape,
         [&](int64_t index, Buffer<float>& mean) { averager.average_class(index, mean); },
-        properties.pickle);
+        members.pickle());
   } else {
     for (int64_t index = 0; index < dataset.output_channels(); ++index)
       averager.count_class(index, voxel_count(shape));
@@ -171,16 +112,16 @@ std::vector<CaseResult> ensemble_folders(const EnsembleOptions& options,
   OutputGuard guard(options.overwrite);
   std::set<std::string> names;
   for (const fs::path& folder : options.inputs) {
-    std::vector<fs::path> files = list_folder(folder).files;
-    std::erase_if(files, [](const fs::path& file) { return file.extension() != ".npz"; });
+    const auto files = SavedFiles::in(folder);
     if (files.empty()) {
       throw InputError(folder.string() +
-                       ": there are no .npz files in it; predict with `save_probabilities`");
+                       ": there are no .npz files in it, and no stores of probabilities; predict "
+                       "with `save_probabilities` or `probability_store`");
     }
     guard.protect(folder);
-    for (const fs::path& file : files) {
+    for (const auto& [name, file] : files) {
       guard.protect(fs::weakly_canonical(file).parent_path());  // where a link leads
-      names.insert(file.stem());
+      names.insert(name);
     }
   }
   refuse<OutputError>(guard.objection_to_place(options.output));
@@ -190,10 +131,14 @@ std::vector<CaseResult> ensemble_folders(const EnsembleOptions& options,
                                                      : options.dataset_json);
   for (const fs::path& folder : options.inputs) check_member(folder, dataset);
 
+  const std::string ending =
+      options.format.empty()
+          ? read_latest_run(options.inputs.front()).ending_or(dataset.file_ending)
+          : asked_ending({.format = options.format});
   std::vector<CaseResult> cases;
   std::vector<PlannedResult> planned;
   for (const std::string& name : names) {
-    cases.push_back({.name = name, .output = options.output / (name + dataset.file_ending)});
+    cases.push_back({.name = name, .output = options.output / (name + ending)});
     planned.push_back(plan_case(options, dataset, cases.back()));
   }
   const FolderDescription description{{"dataset.json", dataset_text}};

@@ -63,6 +63,7 @@ std::vector<fs::path> MaskFolder::list(const fs::path& masks) const {
     if (parse_image_name(masks)) return {masks};
     throw InputError(masks.string() + ": its ending is none of " + known_endings());
   }
+  if (!is_present(masks)) throw InputError(masks.string() + ": there is no such file or folder");
   std::vector<fs::path> files;
   std::vector<fs::path> in_colour;
   for (const fs::path& file : list_folder(masks).files) {
@@ -134,6 +135,12 @@ void MaskFolder::copy_descriptions_to(const fs::path& folder) const {
     write_description(folder, {{dataset.filename(), read_dataset_json(dataset_json_).text}});
   if (reader_ && !is_present(plans))
     write_description(folder, {{plans.filename(), read_plans_json(plans_json_)}});
+}
+
+bool is_prediction(const fs::path& mask) {
+  const ResultRecord record(mask);
+  if (!record.knows_main_file()) return is_file(mask.parent_path() / kArgumentsFile);
+  return record.recipe() != made_by(kPostprocessedLabels).recipe;
 }
 
 fs::path folder_of_masks(const fs::path& masks) {

@@ -53,6 +53,13 @@ class MaskFolder {
   std::optional<ImageReader> reader_;
 };
 
+/// The command in the record of a postprocessed mask that was no prediction.
+inline constexpr const char* kPostprocessedLabels = "postprocess labels";
+
+/// Whether a mask holds each class's position in dataset.json, as predictions do, and not its
+/// value. That is known from the mask's record, or from the folder of a run.
+bool is_prediction(const std::filesystem::path& mask);
+
 /// `masks` itself, or the folder of that file.
 std::filesystem::path folder_of_masks(const std::filesystem::path& masks);
 

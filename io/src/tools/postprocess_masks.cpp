@@ -80,7 +80,10 @@ std::vector<CaseResult> postprocess_masks(const PostprocessOptions& options,
     const fs::path output = single_file ? options.output : options.output / mask.filename();
     cases.push_back({.name = mask_stem(mask), .output = output});
     const ResultRecord record(mask);
-    planned.push_back({output, {}, made_by("postprocess", record.scan())});
+    planned.push_back(
+        {output,
+         {},
+         made_by(is_prediction(mask) ? "postprocess" : kPostprocessedLabels, record.scan())});
     planned.back().provenance.notes = record.notes();
     if (is_file(mask_spacing_file(mask)) && !mask_spacing_file(output).empty())
       planned.back().other_files = {mask_spacing_file(output)};

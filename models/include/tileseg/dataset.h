@@ -17,6 +17,11 @@ struct Structure {
   std::string name;
   std::vector<uint16_t> values;
   bool listed = false;  ///< Whether dataset.json gives the values as a list, even a list of one.
+
+  /// Returns the values as text, such as "3" or "1+2+3".
+  std::string label_text() const;
+  /// Returns the structure with each of its values above 0 once, in ascending order.
+  Structure foreground() const;
 };
 
 struct Dataset {

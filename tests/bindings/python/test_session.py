@@ -151,3 +151,32 @@ def test_a_task_needs_its_folder_no_more(session, tmp_path):
 def test_errors_name_their_cause(error, cause, call):
     with pytest.raises(error, match=cause):
         call()
+
+
+def test_blocks_fill_the_callers_arrays_as_a_whole_run_would(session):
+    whole = session.run(TASK, *SCAN, probabilities=True)
+    labels = np.full(whole.labels.shape, 9, np.uint8)
+    probabilities = np.full(whole.probabilities.shape, np.nan, np.float32)
+    progress = []
+    options = {"probabilities": probabilities, "on_progress": lambda *both: progress.append(both)}
+    session.run_blocks(TASK, *SCAN, labels, block_size=8, **options)
+    np.testing.assert_array_equal(labels, whole.labels)
+    np.testing.assert_allclose(probabilities, whole.probabilities, atol=1e-5)
+    assert progress[-1][0] == progress[-1][1] > 0
+
+
+def test_blocks_refuse_arrays_that_cannot_take_the_result_and_pass_errors_on(session):
+    image = np.ones((4, 5, 6), np.uint8)
+    many = tileseg.Task(CASES / "many_labels/model")
+    for task, labels in ((many, image.copy()), (TASK, image[1:].copy()), (TASK, image[...])):
+        with pytest.raises(tileseg.OptionError):
+            session.run_blocks(task, image, (1, 1, 1), labels)
+
+    class Unreadable:
+        shape, dtype = image.shape, image.dtype
+
+        def __getitem__(self, index):
+            raise KeyError(index)
+
+    with pytest.raises(KeyError):
+        session.run_blocks(TASK, Unreadable(), (1, 1, 1), image)

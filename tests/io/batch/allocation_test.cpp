@@ -159,6 +159,17 @@ TEST_F(BatchAllocations, OfALargeScanStayWithinTheBoundForEachOutput) {
   }
 }
 
+TEST_F(BatchAllocations, OfBlocksStayWithinTheBound) {
+  if (available_instruction_sets().empty()) GTEST_SKIP() << "the bounds are the tuned backend's";
+  write_counting(options_.input / "large.ome.zarr", {200, 300, 300}, {.spacing = {0.2, 0.2, 0.2}});
+  options_.format = "ome.zarr";
+  options_.block_size = 256;
+  for (const bool stores_probabilities : {false, true}) {
+    options_.probability_store = stores_probabilities;
+    EXPECT_EQ(expect_within_the_plan(models_, options_).at(0).error, "");
+  }
+}
+
 TEST_F(BatchAllocations, OfAReportOnFiftyThousandCasesStayWithinTheBound) {
   constexpr int kCases = 50'000;
   write_file(options_.input / "empty.nii.gz", "");

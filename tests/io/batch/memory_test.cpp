@@ -120,6 +120,7 @@ TEST_F(LimitedBatch, RefusesBeforeTheNetworkOnlyWhatIsTooLargeOnceCropped) {
   const Shape shape{2, 800, 800};
   add_scan("cropped", shape, 5);
   add_scan("full", shape, voxel_count(shape));
+  options_.save_uncertainty = true;  // This keeps the cases from running in blocks.
   const int64_t uncropped = plan_batch(models_, options_).cases[0].peak_bytes;
   options_.memory_limit = uncropped - 1'000'000'000;
   std::set<std::string> started;
@@ -129,6 +130,20 @@ TEST_F(LimitedBatch, RefusesBeforeTheNetworkOnlyWhatIsTooLargeOnceCropped) {
   EXPECT_THAT(started, ElementsAre("cropped"));
   EXPECT_EQ(results[0].status, CaseResult::Status::kWritten);
   EXPECT_THAT(results[1].error, testing::ContainsRegex("full.nii.gz: the case needs [0-9.]+ GB"));
+  EXPECT_THAT(results[1].error, HasSubstr("`save_uncertainty` cannot run by blocks"));
+}
+
+TEST_F(LimitedBatch, RunsInBlocksOnlyWhatDoesNotFit) {
+  add_scan("large", {2, 800, 800}, 5);
+  add_scan("small", {8, 8, 8}, 5);
+  options_.memory_limit = plan_batch(models_, options_).cases[0].peak_bytes - 500'000'000;
+  const BatchPlan plan = plan_batch(models_, options_);
+  EXPECT_LE(plan.peak_bytes, options_.memory_limit);
+  EXPECT_THAT(plan.notices, testing::Contains(HasSubstr("large runs in blocks of")));
+  const std::vector<CaseResult> results = predict_batch(models_, options_);
+  EXPECT_EQ(results[0].error, "");
+  EXPECT_TRUE(results[0].blocks);
+  EXPECT_FALSE(results[1].blocks);
 }
 
 TEST_F(LimitedBatch, OverlapsFewerCasesToKeepWithinTheLimit) {
@@ -154,6 +169,7 @@ TEST_F(LimitedBatch, CountsWhatCasesHoldWhileTheyWaitToBeWritten) {
 TEST_F(LimitedBatch, RefusesWhatCannotBeMappedWithinAUlimit) {
   const Shape shape{2, 800, 800};
   add_scan("full", shape, voxel_count(shape));
+  options_.save_uncertainty = true;  // This keeps the case from running in blocks.
   constexpr int64_t kRoom = 1'000'000'000;
   for (const auto& [resource, mapped] :
        {std::pair{RLIMIT_AS, "VmSize:"}, std::pair{RLIMIT_DATA, "VmData:"}}) {

@@ -3,6 +3,7 @@
 
 #include "io/made_images.h"
 #include "io/made_results.h"
+#include "tileseg/results.h"
 #include "tools/study/doubts.h"
 
 namespace tileseg {
@@ -63,6 +64,47 @@ TEST_F(ForeignMasks, KeepTheValuesOfADatasetWithGapsAndFollowItsNames) {
                              HasSubstr("2,\"a \"\"b\"\"\nc\",0,0,,false")));
   write_file(options_.masks / "dataset.json", replaced(json, ": 5", ": 6"));
   EXPECT_THAT(table(), AllOf(HasSubstr("6,\"liver\",0,"), HasSubstr("5,\"label 5\",1,")));
+}
+
+TEST_F(ForeignMasks, KeepThoseValuesThroughPostprocessingAndAreNoPredictions) {
+  add_mask("a.nii.gz", with_centre(5));
+  write_file(options_.masks / "dataset.json",
+             R"({"file_ending": ".nii.gz", "channel_names": {"0": "CT"},
+                 "labels": {"background": 0, "spleen": 2, "liver": 5}})");
+  const fs::path foreign = std::exchange(options_, {.masks = folder_ / "clean"}).masks;
+  postprocess_masks({foreign, options_.masks});
+  EXPECT_THAT(table(), HasSubstr("5,\"liver\",1,"));
+  EXPECT_THAT(message_of<OptionError>(
+                  [&] { describe_masks({.masks = foreign, .output = options_.masks}); }),
+              HasSubstr("another result of this name"));
+
+  write_file((options_.masks = foreign) / "predict_from_raw_data_args.json", "{}");
+  table();
+  EXPECT_THAT(errors_of(description_.results), ElementsAre(HasSubstr("it holds a higher value")));
+}
+
+TEST_F(ForeignMasks, AreToldFromTheScansAmongThem) {
+  for (const char* name : {"a_0000.nii.gz", "b_0000.nii.gz"})
+    write_counting(options_.masks / name, kShape);
+  add_mask("a.nii.gz", with_centre(0));
+  options_.scans = options_.masks;
+  EXPECT_THAT(table(),
+              testing::EndsWith("\n\"a\",,,0,0,,false,,\n\"b\",,,,,,,,\"it has no mask\"\n"));
+  fs::remove(options_.masks / "b_0000.nii.gz");
+  options_.scans.clear();
+  table();
+  EXPECT_EQ(description_.results.size(), 1U);
+}
+
+TEST_F(ForeignMasks, SayThatAStackHasNoSpacingAndThatThePageIsOld) {
+  add_mask("a.tif", with_centre(1));
+  options_.scans.clear();
+  options_.review_page = true;
+  EXPECT_THAT(table(), HasSubstr("it has no spacing file"));
+  add_mask("a.tif", with_centre(2));
+  options_.review_page = false;
+  table();
+  EXPECT_THAT(description_.warnings, testing::Contains(HasSubstr("review.html is from before")));
 }
 
 TEST_F(ForeignMasks, FailAloneAndStayInTheTable) {

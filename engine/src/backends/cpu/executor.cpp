@@ -117,7 +117,7 @@ class TunedExecutor final : public TileExecutor {
   /// the two halves of a concat and the output. There, the output overwrites an input.
   void overlap_largest_tensors() {
     const int64_t largest = std::ranges::max(plan_.slots, {}, &BufferPlan::Slot::size).size;
-    std::vector<Overlap> overlaps;
+    std::vector<SlotOverlap> overlaps;
     for (size_t i = 0; i + 1 < layers().size(); ++i) {
       const auto is_large_and_live = [&](const BufferPlan::Slot& slot) {
         return slot.size == largest && slot.first_layer <= i && i <= slot.last_layer;
@@ -131,7 +131,7 @@ class TunedExecutor final : public TileExecutor {
       const int64_t planes = winograd_lead_planes(spec_of(i));
       if (planes == 0 || plan_.slots[input].last_layer != i || plan_.slots[input].size != largest ||
           plan_.slots[output].size != largest || input == 0 ||
-          std::ranges::count(overlaps, input, &Overlap::output_slot) > 0) {
+          std::ranges::count(overlaps, input, &SlotOverlap::output_slot) > 0) {
         continue;
       }
       lead_planes_[i] = planes;

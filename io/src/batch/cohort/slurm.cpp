@@ -2,6 +2,8 @@
 #include <cstdlib>
 
 #include "cases/cases.h"
+#include "formats/formats.h"
+#include "outputs/mask.h"
 #include "tileseg/cohort.h"
 
 namespace tileseg {
@@ -27,9 +29,12 @@ int64_t array_variable(const std::string& ending) {
 }  // namespace
 
 BatchOptions as_slurm_task(BatchOptions options) {
-  if (writes_single_file(options))
-    throw OptionError("a Slurm task needs a folder for the results, not " +
-                      options.output.string());
+  const bool is_one_volume = writes_single_file(options);
+  if (is_one_volume && !is_written_by_boxes(options.output)) {
+    throw OptionError(
+        "a Slurm task needs a folder for the results, or one volume's .ome.zarr or .tif, not " +
+        options.output.string());
+  }
   const int64_t index = array_variable("ID");
   const int64_t count = array_variable("COUNT");
   const int64_t first = array_variable("MIN");
@@ -45,7 +50,10 @@ BatchOptions as_slurm_task(BatchOptions options) {
   options.parts = static_cast<int>(count);
   options.part = static_cast<int>((index - first) / step);
   options.continue_prediction = true;
-  if (options.report.empty()) options.report = options.output / "reports/";
+  if (!options.report.empty()) return options;
+  options.report = is_one_volume
+                       ? options.output.parent_path() / (mask_stem(options.output) + "_reports/")
+                       : options.output / "reports/";
   return options;
 }
 

@@ -91,11 +91,13 @@ std::vector<std::string> series_for(const fs::path& input, const fs::path& resul
 
 void add_listed_cases(const fs::path& input, const Dataset& dataset, const fs::path& results,
                       const PartReports& reports, Cases& cases) {
+  const LatestRun latest = read_latest_run(results);
   const BatchOptions run{.input = input,
                          .output = results,
                          .continue_prediction = true,
                          .series = series_for(input, results, reports),
-                         .format = read_latest_run(results).ending};
+                         .format = latest.ending,
+                         .level = latest.level};
   for (const Case& found : find_inputs(dataset, run).cases) {
     if (cases.contains(found.name) && !outranks(found, cases[found.name])) continue;
     cases[found.name] = {

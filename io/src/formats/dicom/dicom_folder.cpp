@@ -26,7 +26,7 @@ bool is_system_folder(const fs::path& folder) {
 /// Some scanners end their slices in .img, as Analyze does the data that goes with a .hdr.
 bool may_be_dicom(const fs::path& file) {
   const auto name = parse_image_name(file);
-  if (!name) return true;
+  if (!name) return !is_store(file);
   return name->ending == ".img" && (!is_file(file) || !is_file(files_read_for(file).front()));
 }
 

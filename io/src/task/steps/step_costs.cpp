@@ -11,7 +11,7 @@ namespace {
 
 constexpr int64_t kLabelBytes = sizeof(uint16_t);
 
-Grid resampled(const Grid& grid, const Spacing& spacing) {
+StepGrid resampled(const StepGrid& grid, const Spacing& spacing) {
   if (grid.is_empty()) return {{}, spacing};
   std::array<double, 3> sizes{};
   for (int axis = 0; axis < 3; ++axis) {
@@ -23,13 +23,13 @@ Grid resampled(const Grid& grid, const Spacing& spacing) {
                      " the scan would have over 10^11 voxels; is its spacing of " +
                      triple_text(grid.spacing) + " in the right unit?");
   }
-  Grid result{.spacing = spacing};
+  StepGrid result{.spacing = spacing};
   std::ranges::copy(sizes, result.shape.begin());
   return result;
 }
 
 /// The label maps that a restore holds at once are on a grid and on the one before it.
-int64_t restoring_bytes(const TaskDefinition& task, const std::vector<Grid>& grids,
+int64_t restoring_bytes(const TaskDefinition& task, const std::vector<StepGrid>& grids,
                         const Step& step) {
   int64_t largest = 0;
   for (size_t grid = task.grid_of(step.inputs.front()); grid != step.grid;
@@ -38,7 +38,7 @@ int64_t restoring_bytes(const TaskDefinition& task, const std::vector<Grid>& gri
   return 2 * largest * kLabelBytes;
 }
 
-StepCost predicting_cost(const ModelSet& models, const PredictStep& step, const Grid& grid,
+StepCost predicting_cost(const ModelSet& models, const PredictStep& step, const StepGrid& grid,
                          int64_t image_bytes) {
   StepCost cost;
   for (const Slab& slab : slabs_of(step, grid.shape)) {
@@ -61,18 +61,18 @@ AxisMap turn_of(const TaskDefinition& task) {
   return task.orientation.empty() ? AxisMap() : map_from_ras(task.orientation);
 }
 
-Grid turned_grid(const AxisMap& turn, const Shape& shape, const Spacing& spacing) {
+StepGrid turned_grid(const AxisMap& turn, const Shape& shape, const Spacing& spacing) {
   value_count(shape, 1);
   if (!std::ranges::all_of(spacing, [](double size) { return std::isfinite(size) && size > 0; }))
     throw InputError("the scan's spacing must be positive, found " + triple_text(spacing));
-  Grid grid{turn.apply(shape)};
+  StepGrid grid{turn.apply(shape)};
   for (int axis = 0; axis < 3; ++axis) grid.spacing[2 - axis] = spacing[2 - turn.source[axis]];
   return grid;
 }
 
-std::vector<Grid> with_later_grids(const TaskDefinition& task, std::vector<Grid> grids) {
+std::vector<StepGrid> with_later_grids(const TaskDefinition& task, std::vector<StepGrid> grids) {
   for (const Step& step : std::span(task.steps).subspan(grids.size() - 1)) {
-    const Grid grid = grids[step.makes_image() ? step.inputs.front() : step.grid];
+    const StepGrid grid = grids[step.makes_image() ? step.inputs.front() : step.grid];
     const auto* resample = std::get_if<ResampleStep>(&step.action);
     grids.push_back(resample == nullptr ? grid : resampled(grid, resample->spacing));
   }
@@ -101,12 +101,12 @@ bool is_read_from(const TaskDefinition& task, size_t volume, size_t index) {
   });
 }
 
-StepCost cost_of_step(const ModelSet& models, const std::vector<Grid>& grids, size_t index) {
+StepCost cost_of_step(const ModelSet& models, const std::vector<StepGrid>& grids, size_t index) {
   const TaskDefinition& task = *models.task().definition();
   const Step& step = task.steps[index];
   const int64_t image_bytes =
       std::ssize(models.first_member().model.pipeline().channels) * int64_t{sizeof(float)};
-  const Grid& input = grids[step.inputs.front()];
+  const StepGrid& input = grids[step.inputs.front()];
   const int64_t voxels = voxel_count(input.shape);
   StepCost cost;
   if (const auto* predict = std::get_if<PredictStep>(&step.action)) {
@@ -131,7 +131,7 @@ StepCost cost_of_step(const ModelSet& models, const std::vector<Grid>& grids, si
   return cost;
 }
 
-StepCost cost_of_steps(const ModelSet& models, const std::vector<Grid>& grids, size_t first) {
+StepCost cost_of_steps(const ModelSet& models, const std::vector<StepGrid>& grids, size_t first) {
   StepCost all;
   for (size_t index = first; index + 1 < grids.size(); ++index) {
     const StepCost cost = cost_of_step(models, grids, index);

@@ -7,7 +7,7 @@
 
 namespace tileseg {
 
-struct Grid {
+struct StepGrid {
   Shape shape{};  ///< It is all zeros after a crop that found nothing.
   Spacing spacing{};
   Shape origin{};  ///< Where a crop starts in the grid that it was cut from.
@@ -19,11 +19,11 @@ struct Grid {
 /// steps.
 AxisMap turn_of(const TaskDefinition& task);
 /// The grid of volume 0. Throws InputError for an impossible shape or spacing.
-Grid turned_grid(const AxisMap& turn, const Shape& shape, const Spacing& spacing);
+StepGrid turned_grid(const AxisMap& turn, const Shape& shape, const Spacing& spacing);
 
 /// Takes the grids of the first volumes, and adds those of all others. It assumes that crops cut
 /// nothing away. Throws InputError if a grid is impossibly large.
-std::vector<Grid> with_later_grids(const TaskDefinition& task, std::vector<Grid> grids);
+std::vector<StepGrid> with_later_grids(const TaskDefinition& task, std::vector<StepGrid> grids);
 
 /// Planes that a prediction takes together, of which it keeps all but the overlaps.
 struct Slab {
@@ -46,9 +46,9 @@ struct StepCost {
 };
 
 /// Upper bounds for one step of the models' task. `grids` has a grid for every volume.
-StepCost cost_of_step(const ModelSet& models, const std::vector<Grid>& grids, size_t index);
+StepCost cost_of_step(const ModelSet& models, const std::vector<StepGrid>& grids, size_t index);
 
 /// Upper bounds for the step at `first` and all later ones.
-StepCost cost_of_steps(const ModelSet& models, const std::vector<Grid>& grids, size_t first);
+StepCost cost_of_steps(const ModelSet& models, const std::vector<StepGrid>& grids, size_t first);
 
 }  // namespace tileseg

@@ -122,7 +122,7 @@ class StepRun {
     return std::get<LabelMap>(volumes_[step.inputs[input]]);
   }
   /// The grid of the volume that is being made.
-  Grid& new_grid() { return grids_[volumes_.size()]; }
+  StepGrid& new_grid() { return grids_[volumes_.size()]; }
 
   static void require_wide_range(const Image& image) {
     if (!is_lost_by_truncating(image)) return;
@@ -186,7 +186,7 @@ class StepRun {
   }
 
   LabelMap apply(const FilterStep& action, const Step& step) {
-    const Grid& grid = new_grid();
+    const StepGrid& grid = new_grid();
     LabelMap result = pasted(labels(step), {}, grid.shape);
     LabelGroups groups;
     for (const uint16_t label : action.labels) groups.add({label});
@@ -200,7 +200,7 @@ class StepRun {
   }
 
   LabelMap apply(const MaskStep& action, const Step& step) {
-    const Grid& grid = new_grid();
+    const StepGrid& grid = new_grid();
     if (grid.is_empty()) return labels(step);
     LabelMap result = blank_labels(grid.shape);
     paint(labels(step, 1).voxels, membership(action.labels), result.voxels.data());
@@ -231,7 +231,7 @@ class StepRun {
   const TaskDefinition& task_;
   const StepHooks& hooks_;
   std::vector<TaskVolume> volumes_;  ///< A volume that no later step reads is let go.
-  std::vector<Grid> grids_;          ///< Those of later volumes are upper bounds.
+  std::vector<StepGrid> grids_;      ///< Those of later volumes are upper bounds.
 };
 
 void require_sound(const Image& scan, const ModelSet& models) {
@@ -252,7 +252,7 @@ LabelMap run_steps(const ModelSet& models, Image scan, const StepHooks& hooks) {
   require_sound(scan, models);
   const AxisMap turn = turn_of(*models.task().definition());
   const Shape shape = scan.shape;
-  const Grid grid = turned_grid(turn, shape, scan.spacing);
+  const StepGrid grid = turned_grid(turn, shape, scan.spacing);
   scan = {scan.channels, grid.shape, grid.spacing, turn.apply(scan.voxels, shape)};
   const LabelMap labels = StepRun(models, std::move(scan), hooks).run();
   return {shape, turn.inverse().apply(labels.voxels, labels.shape)};

@@ -106,10 +106,7 @@ MeanScore mean_of(const Evaluation& evaluation, size_t structure, const Metric& 
 }
 
 std::string cells_of(const Structure& structure) {
-  std::string label;
-  for (const uint16_t value : structure.values)
-    label += (label.empty() ? "" : "+") + std::to_string(value);
-  return label + ',' + text_cell(structure.name);
+  return structure.label_text() + ',' + text_cell(structure.name);
 }
 
 constexpr int kDigits = 9;

@@ -130,10 +130,27 @@ class CaseDescription {
     return origin->labels == described_ || origin->labels.starts_with(described_ + " ");
   }
 
+  /// A mask that holds the values of a dataset.json with gaps would get the wrong names.
+  void require_positions(const LabelMap& labels) const {
+    const Dataset& dataset = context_.dataset;
+    const auto classes = std::ssize(dataset.foreground_labels);
+    if (!dataset.region_labels.empty() || classes == 0 ||
+        dataset.foreground_labels.back() == classes || std::ranges::max(labels.voxels) <= classes)
+      return;
+    throw InputError(
+        mask_.string() +
+        ": it lies among predictions, which hold each class's position in dataset.json, "
+        "but it holds a higher value; move it to a folder of its own");
+  }
+
   void read_mask_and_scan() {
     std::vector<std::string> warnings;
     const Mask mask = context_.folder.read(mask_, warnings);
+    require_positions(mask.labels);
     if (files_.inputs.empty()) {
+      const fs::path& spacing = mask.geometry->spacing_file;
+      if (!spacing.empty() && !is_present(spacing))
+        warnings.emplace_back("it has no spacing file, so its volumes count voxels");
       scan_ = {{0, mask.labels.shape, mask.geometry->spacing, {}}, mask.geometry};
       labels_ = mask.labels;
     } else {
@@ -170,7 +187,7 @@ class CaseDescription {
       channels = named;
     }
     // A run that made the mask has settled whether the channels may be resampled.
-    scan_ = scan_of(std::move(views), files_.inputs, channels, own_record_.knows_main_file());
+    scan_ = scan_of(views, files_.inputs, channels, own_record_.knows_main_file());
     const LabelMap stored = align_mask({{}, scan_.geometry, first, has_orientation}, mask,
                                        context_.options.ignore_geometry);
     labels_ = {scan_.image.shape, scan_.geometry->to_reader.apply(stored.voxels, stored.shape)};

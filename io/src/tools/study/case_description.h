@@ -6,9 +6,6 @@
 
 namespace tileseg {
 
-/// The warning of a case that was described from its mask alone.
-inline constexpr const char* kNoScanWarning = "its scan was not found";
-
 /// What the cases of one call share.
 struct DescribeContext {
   const DescribeOptions& options;

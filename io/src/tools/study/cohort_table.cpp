@@ -23,6 +23,9 @@ std::string cohort_table(const Cohort& cohort) {
   for (const std::string& column : cohort.columns)
     table += ',' + (column.starts_with("mean_") ? text_cell(column) : column);
   table += ",cut_by_edge,disagreement,warnings\n";
+  // Even if no mask has any structure, each case keeps a row.
+  const auto structures =
+      cohort.structures.empty() ? std::vector<Cohort::Entry>(1) : cohort.structures;
   for (const Findings& each : cohort.cases) {
     const std::optional<Uncertainty>& uncertainty = each.notes.uncertainty;
     const double unknown = std::nan("");
@@ -30,8 +33,9 @@ std::string cohort_table(const Cohort& cohort) {
     const std::string last_cells =
         number_cell(uncertainty ? uncertainty->disagreement.value_or(unknown) : unknown) + ',' +
         warnings_cell(each) + '\n';
-    for (const auto& [key, label, structure] : cohort.structures) {
-      table.append(name).append(",").append(label).append(",").append(text_cell(structure));
+    for (const auto& [key, label, structure] : structures) {
+      table.append(name).append(",").append(label).append(",").append(
+          key.empty() ? "" : text_cell(structure));
       for (const std::string& column : cohort.columns)
         table += ',' + number_cell(each.number(key, column), kAllDigits);
       const auto row = each.rows.find(key);

@@ -16,6 +16,8 @@ using Status = CaseResult::Status;
 
 void check(const DescribeOptions& options) {
   if (options.masks.empty()) throw OptionError("the masks must be named");
+  if (!is_present(options.masks))
+    throw InputError(options.masks.string() + ": there is no such file or folder");
   if (!options.preview && !options.statistics) throw OptionError("there is nothing to write");
   if (options.review_page && (!is_folder(options.masks) || !options.preview || !options.statistics))
     throw OptionError("a page for review needs a folder of masks, their previews and statistics");
@@ -27,9 +29,7 @@ void check(const DescribeOptions& options) {
 /// gaps. Other masks hold the values, and so their classes are taken for regions of one value.
 Dataset dataset_for(const MaskFolder& folder, const fs::path& first_mask) {
   Dataset dataset = folder.dataset().value_or(Dataset());
-  const bool is_predicted = is_file(first_mask.parent_path() / kArgumentsFile) ||
-                            ResultRecord(first_mask).knows_main_file();
-  if (!is_predicted && dataset.region_labels.empty())
+  if (!is_prediction(first_mask) && dataset.region_labels.empty())
     dataset.region_labels = dataset.foreground_labels;
   return dataset;
 }
@@ -46,7 +46,7 @@ std::string settings_of(const DescribeOptions& options, const fs::path& first_ma
   return (are_the_runs ? "" : names) + (options.ignore_geometry ? "as-stored" : "");
 }
 
-void check_files_in_the_way(const Study& study, const std::vector<fs::path>& cohort_files,
+void check_files_in_the_way(const StudyFiles& study, const std::vector<fs::path>& cohort_files,
                             DescribeContext& context) {
   context.guard.protect(context.options.scans);
   for (const fs::path& file : study.scans.named_files)
@@ -64,6 +64,11 @@ void check_files_in_the_way(const Study& study, const std::vector<fs::path>& coh
   for (const fs::path& file : cohort_files) weigh(file, ResultRecord(file));
   for (const StudyCase& each : study.cases) {
     const ResultRecord record(each.files.output);
+    // One record cannot speak for two masks of one name.
+    if (record.knows_main_file() && real_path(each.files.output) != real_path(each.mask)) {
+      throw OptionError(each.files.output.string() +
+                        " is another result of this name; choose another output folder");
+    }
     for (const OutputFile& output : context.outputs) {
       // A case whose file cannot be written for another reason fails alone, later.
       const fs::path file = each.files.path_of(output);
@@ -86,7 +91,7 @@ void warn_of_absent_scans(std::vector<Findings>& findings, std::vector<std::stri
   });
   if (count == 0) return;
   warnings.push_back("no scan was found for " + counted(count, "mask") +
-                     ", so intensities and grey values are left out; name the scans with `input`");
+                     "; name the scans with `input` to get their intensities and grey values");
   if (count < std::ssize(findings)) return;
   for (Findings& each : findings) std::erase(each.notes.warnings, kNoScanWarning);
 }
@@ -97,7 +102,7 @@ Description describe_masks(const DescribeOptions& options, const BatchCallbacks&
   check(options);
   const MaskFolder folder(options.masks, options.dataset_json, options.plans_json);
   const fs::path output = options.output.empty() ? folder_of_masks(options.masks) : options.output;
-  const Study study = find_study(options, folder, output);
+  const StudyFiles study = find_study(options, folder, output);
   const fs::path& first_mask = study.cases.front().mask;
   DescribeContext context{options,
                           folder,
@@ -138,9 +143,14 @@ Description describe_masks(const DescribeOptions& options, const BatchCallbacks&
     findings.push_back({.name = name, .problem = "it has no mask"});
   std::ranges::stable_sort(findings, {}, &Findings::name);
   const Cohort cohort(std::move(findings), context.dataset);
+  const std::string earlier_table = digest_of_file(table);
   write_guarded(description.cohort_table = table, cohort_table(cohort), context.guard);
-  if (options.review_page)
+  if (options.review_page) {
     write_guarded(description.review_page = page, review_page(cohort), context.guard);
+  } else if (is_file(page) && digest_of_file(table) != earlier_table) {
+    description.warnings.push_back(
+        page.string() + " is from before these changes; `tileseg review` writes it again");
+  }
   return description;
 }
 

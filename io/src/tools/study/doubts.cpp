@@ -109,7 +109,7 @@ void add_own_doubts(const Findings& each, std::vector<Doubt>& doubts) {
                       "the folds disagree on " + percent(share) + " of the foreground"});
   }
   for (const std::string& warning : each.notes.warnings)
-    doubts.push_back({kPointsForWarning, warning});
+    doubts.push_back({warning == kNoScanWarning ? 0 : kPointsForWarning, warning});
 }
 
 }  // namespace

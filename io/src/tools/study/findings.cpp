@@ -24,14 +24,6 @@ double number_in(const std::string& cell) {
 /// The dataset's structures are known by their places, and other labels by their values.
 std::string key_of_structure(size_t index) { return "#" + std::to_string(index); }
 
-std::string label_of(const Structure& structure) {
-  std::string label;
-  for (const uint16_t value : std::set(structure.values.begin(), structure.values.end())) {
-    if (value != 0) label += (label.empty() ? "" : "+") + std::to_string(value);
-  }
-  return label;
-}
-
 }  // namespace
 
 double Findings::number(const std::string& structure, const std::string& column) const {
@@ -67,7 +59,7 @@ Cohort::Cohort(std::vector<Findings> findings, const Dataset& dataset)
     : cases(std::move(findings)) {
   for (const Structure& structure : dataset.predicted_structures())
     structures.push_back(
-        {key_of_structure(structures.size()), label_of(structure), structure.name});
+        {key_of_structure(structures.size()), structure.foreground().label_text(), structure.name});
   std::set<uint16_t> other_labels;
   for (const Findings& each : cases) {
     for (const auto& [key, row] : each.rows) {

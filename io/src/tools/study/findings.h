@@ -8,6 +8,9 @@
 
 namespace tileseg {
 
+/// The warning of a case that was described from its mask alone.
+inline constexpr const char* kNoScanWarning = "its scan was not found";
+
 struct Findings {
   struct Row {
     std::vector<double> numbers;  ///< There is one for each of `columns`. An empty cell is NaN.

@@ -2,6 +2,7 @@
 
 #include "files/paths.h"
 #include "formats/formats.h"
+#include "scan/input_names.h"
 #include "tileseg/cohort.h"
 
 namespace tileseg {
@@ -21,7 +22,7 @@ Dataset dataset_for_listing(const MaskFolder& folder, const DescribeOptions& opt
           .file_ending = parse_image_name(first_mask).value_or(ImageName()).ending};
 }
 
-void add_named_scans(const DescribeOptions& options, const MaskFolder& folder, Study& study) {
+void add_named_scans(const DescribeOptions& options, const MaskFolder& folder, StudyFiles& study) {
   const BatchOptions listing{.input = options.scans,
                              .further_channels = options.further_channels,
                              .output = folder_of_masks(options.masks),
@@ -48,7 +49,7 @@ void add_named_scans(const DescribeOptions& options, const MaskFolder& folder, S
   for (const auto& [name, scan] : unpaired) study.without_masks.push_back(name);
 }
 
-void add_recorded_scans(const DescribeOptions& options, Study& study) {
+void add_recorded_scans(const DescribeOptions& options, StudyFiles& study) {
   std::map<std::string, CaseStatus> unpaired;
   try {
     for (CaseStatus& each : cohort_status({.results = folder_of_masks(options.masks)}).cases)
@@ -77,22 +78,38 @@ void refuse_shared_names(std::vector<StudyCase>& cases) {
   }
 }
 
-/// In a folder that holds both, `a_0000.nii.gz` is the scan of `a.nii.gz` and no mask.
-void drop_scans_among_masks(Study& study) {
+/// In a folder that holds both, `a_0000.nii.gz` is a scan and no mask. It is known as one of the
+/// named scans, or else by the mask `a` beside it.
+void drop_scans_among_masks(StudyFiles& study) {
   std::set<fs::path> scans;
+  std::set<std::string> names;
+  for (const Case& scan : study.scans.cases) {
+    for (const fs::path& input : scan.inputs) {
+      if (mask_stem(input) != scan.name) scans.insert(real_path(input));
+    }
+  }
   for (const StudyCase& each : study.cases) {
+    names.insert(each.files.name);
     for (const fs::path& input : each.files.inputs) {
       if (real_path(input) != real_path(each.mask)) scans.insert(real_path(input));
     }
   }
-  std::erase_if(study.cases,
-                [&](const StudyCase& each) { return scans.contains(real_path(each.mask)); });
+  const auto is_scan = [&](const StudyCase& each) {
+    const std::string& name = each.files.name;
+    const std::string base =
+        name.substr(0, name.size() - std::min(name.size(), kChannelSuffixLength));
+    return scans.contains(real_path(each.mask)) ||
+           (channel_number(name) && names.contains(base) &&
+            names.contains(base + channel_suffix(0)) && !ResultRecord(each.mask).knows_main_file());
+  };
+  if (!std::ranges::all_of(study.cases, is_scan)) std::erase_if(study.cases, is_scan);
 }
 
 }  // namespace
 
-Study find_study(const DescribeOptions& options, const MaskFolder& folder, const fs::path& output) {
-  Study study;
+StudyFiles find_study(const DescribeOptions& options, const MaskFolder& folder,
+                      const fs::path& output) {
+  StudyFiles study;
   for (const fs::path& mask : folder.list(options.masks)) {
     // One mask of a folder of results has its files where the run put them.
     const bool has_own_output =

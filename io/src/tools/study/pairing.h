@@ -15,7 +15,7 @@ struct StudyCase {
   std::vector<std::string> warnings;  ///< They name no path.
 };
 
-struct Study {
+struct StudyFiles {
   std::vector<StudyCase> cases;            ///< The cases, in order of their names.
   std::vector<std::string> without_masks;  ///< The names of the scans that have no mask.
   FoundInputs scans;                       ///< It keeps the indexes of DICOM folders alive.
@@ -23,7 +23,7 @@ struct Study {
 };
 
 /// `output` is the folder for the files. Throws InputError or OptionError.
-Study find_study(const DescribeOptions& options, const MaskFolder& folder,
-                 const std::filesystem::path& output);
+StudyFiles find_study(const DescribeOptions& options, const MaskFolder& folder,
+                      const std::filesystem::path& output);
 
 }  // namespace tileseg

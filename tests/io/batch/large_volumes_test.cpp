@@ -43,7 +43,7 @@ TEST_P(FilesInBlocks, GiveNnUnetsMaskAndItsProbabilitiesForAnEnsemble) {
                                                   .save_probabilities = saves_mean})
                                     .at(0);
     ASSERT_EQ(averaged.error, "");
-    EXPECT_LE(share_that_differs(read_image(averaged.output).voxels, wanted.voxels), 2e-3);
+    EXPECT_LE(share_that_differs(read_image(averaged.output).voxels, wanted.voxels), 1e-3);
   }
   if (!fs::exists(files / "expected/scan.npz")) return;
   std::vector<std::vector<float>> both;
@@ -56,8 +56,8 @@ TEST_P(FilesInBlocks, GiveNnUnetsMaskAndItsProbabilitiesForAnEnsemble) {
 
 INSTANTIATE_TEST_SUITE_P(Fixtures, FilesInBlocks,
                          testing::Values("gipl", "grey_bmp", "itk_2d_image", "itk_reorient",
-                                         "many_labels", "masked_channels", "nibabel_reorient",
-                                         "regions", "rgb_png", "rgb_tiff", "smaller_than_patch",
+                                         "masked_channels", "nibabel_reorient", "regions",
+                                         "rgb_png", "rgb_tiff", "smaller_than_patch",
                                          "thick_slices", "tiff_of_three_slices", "tiff_stack"),
                          [](const auto& each) { return each.param; });
 
@@ -286,6 +286,27 @@ TEST_F(LargeVolumes, InAFolderRunAtTheChosenLevel) {
             CaseStatus::State::kDone);
   options_.level = 2;
   EXPECT_THAT(error(), HasSubstr("there is no level 2"));
+}
+
+TEST_F(LargeVolumes, AStoreOfManyClassesChangesLabelsOnlyAtTies) {
+  use_fixture("many_labels");
+  options_ = {.input = fixture_ / "in",
+              .output = folder_ / "out",
+              .format = "ome.zarr",
+              .probability_store = true,
+              .block_size = 8};
+  ASSERT_EQ(error(), "");
+  const Buffer<float> labels = read_image(results_[0].output).voxels;
+  const Buffer<float> averaged =
+      read_image(ensemble_folders({{options_.output}, folder_ / "mean"}).at(0).output).voxels;
+  const Buffer<float> steps = read_image(options_.output / "probabilities/scan.ome.zarr").voxels;
+  ASSERT_GT(std::ranges::max(labels), 255);
+  for (int64_t voxel = 0; voxel < labels.size(); ++voxel) {
+    const auto at = [&](float label) {
+      return steps[static_cast<int64_t>(label) * labels.size() + voxel];
+    };
+    ASSERT_EQ(at(averaged[voxel]), at(labels[voxel]));
+  }
 }
 
 TEST_F(LargeVolumes, AStoreIsAveragedWithAnNpz) {

@@ -119,7 +119,7 @@ TEST_F(Resilience, AStopEndsWithinATileAndIsReported) {
   const Json report = Json::parse(read_file(options_.report));
   EXPECT_EQ(report["format_version"], 1);
   EXPECT_EQ(report["summary"],
-            Json({{"written", 1}, {"skipped", 0}, {"failed", 1}, {"stopped", 2}}));
+            Json({{"written", 1}, {"skipped", 0}, {"failed", 1}, {"stopped", 2}, {"partial", 0}}));
   EXPECT_EQ(report["settings"]["step_size"], 0.5);
   EXPECT_EQ(report["models"][0]["weights"][0]["sha256"],
             hash_checkpoints(member(fixture_).model)[0].sha256);

@@ -15,6 +15,8 @@ FULL = (512, 2048, 2048)  # (z, y, x)
 TENTH = (238, 950, 950)
 PATCH = 64
 CHUNK = 128
+# With a step of 0.5 or 1, tiles would end just where these blocks do, which flatters the blocks.
+STEP = "0.75"
 LIMIT = ("--memory_limit", "1.5GB")
 SMALL_NETWORK = Path(__file__).resolve().parents[1] / "tests/data/cases/nearest/model"
 
@@ -50,7 +52,6 @@ def differing_share(first: Path, second: Path) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program", type=Path)
-    parser.add_argument("flags", nargs=argparse.REMAINDER, help="further flags for tileseg predict")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -59,7 +60,7 @@ def main() -> None:
 
         def predict(shape: tuple[int, int, int], mask: str, *flags: str) -> Run:
             files: list[str | Path] = ["-m", model, "-i", scans[shape], "-o", folder / mask]
-            settings = ["-device", "cpu", "--verbose", *flags, *options.flags]
+            settings = ["-device", "cpu", "-step_size", STEP, "--verbose", *flags]
             return measure([options.program, "predict", *files, *settings])
 
         whole = predict(TENTH, "whole.ome.zarr")

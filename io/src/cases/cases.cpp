@@ -304,7 +304,7 @@ CaseList find_cases(const ModelFolder& model, const BatchOptions& options,
   protect_inputs(found, options, part.guard);
   for (const fs::path& file : model_files) part.guard.protect(file, "part of a model");
   refuse<OptionError>(part.guard.objection_to_store_around(
-      writes_single_file(options) ? options.output.parent_path() : options.output));
+      writes_single_file(options) ? fs::absolute(options.output).parent_path() : options.output));
   check_report(cases, options, part.guard);
   if (reads_folder(options))
     part.passed_over = passed_over_in(options.input, cases, options.output);

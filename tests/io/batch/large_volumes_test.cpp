@@ -174,6 +174,19 @@ TEST_F(LargeVolumes, AreSharedByPartsOfWhichTheLastWrites) {
   EXPECT_EQ(mask(), whole);
 }
 
+TEST_F(LargeVolumes, TakeBareNamesInTheWorkingDirectory) {
+  const std::vector<float> whole = whole_mask();
+  const fs::path before = fs::current_path();
+  fs::current_path(folder_ / "in");
+  options_ = {.input = "volume.ome.zarr",
+              .output = "mask.zarr",
+              .probability_store = true,
+              .block_size = 8};
+  EXPECT_NO_THROW(EXPECT_EQ(error(), ""));
+  fs::current_path(before);
+  EXPECT_EQ(values_of(read_image(folder_ / "in/mask.zarr").voxels), whole);
+}
+
 TEST_F(LargeVolumes, AreTurnedAsTheReaderTurnsThem) {
   use_fixture("nibabel_reorient");
   const std::vector<float> whole = whole_mask();

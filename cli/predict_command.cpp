@@ -79,8 +79,8 @@ int print_plan(const BatchPlan& plan) {
       std::cout << each.name << ": skipped, already there\n";
     } else {
       std::cout << each.name << (each.turned_to.empty() ? "" : ", turned to " + each.turned_to)
-                << (each.block ? ", in blocks of " + to_string(*each.block) : "") << ": at most "
-                << each.tiles << " tiles, " << each.passes << " passes, "
+                << (each.block ? ", in blocks of " + to_string(each.block.value_or(Shape())) : "")
+                << ": at most " << each.tiles << " tiles, " << each.passes << " passes, "
                 << gigabytes(each.peak_bytes) << (too_large ? ", which is over the limit\n" : "\n");
     }
     tiles += each.tiles;

@@ -115,7 +115,7 @@ Prediction predict_together(std::span<Predictor* const> replicas, const Prepared
   if (replicas.empty()) throw OptionError("predict_together needs at least one predictor");
   std::vector<SlidingWindow*> windows;
   std::list<Turn> turns;
-  for (Predictor* replica : replicas) {
+  for (const Predictor* replica : replicas) {
     PredictorState& state = EngineAccess::state(*replica);
     if (&replica->model().network() != &replicas[0]->model().network() ||
         std::ranges::count(windows, &state.window) > 0) {

@@ -209,6 +209,62 @@ def test_an_ome_tiff_gives_its_channels_and_its_voxel_size(tmp_path, axes):
         )
 
 
+@pytest.mark.parametrize("compression", [None, "zlib"])
+def test_a_missing_tile_is_blank(tmp_path, compression):
+    dense = noise((32, 48))
+    dense[:16, 16:32] = 0
+    tiles = [dense[y : y + 16, x : x + 16] for y in (0, 16) for x in (0, 16, 32)]
+    tifffile.imwrite(tmp_path / "dense.tif", dense)
+    options = {"shape": dense.shape, "dtype": "u1", "tile": (16, 16), "compression": compression}
+    tifffile.imwrite(tmp_path / "sparse.tif", (t if t.any() else None for t in tiles), **options)
+    predict(tmp_path, tmp_path / "out", "--format", "tif", model=CASES / "grey_bmp/model")
+    masks = [tifffile.imread(tmp_path / "out" / name) for name in ("dense.tif", "sparse.tif")]
+    np.testing.assert_array_equal(*masks)
+
+
+def test_ome_tiffs_are_channels_by_their_names_and_masks_with_a_voxel_size(tmp_path):
+    model = CASES / "masked_channels/model"
+    sizes = {"PhysicalSizeX": 0.5, "PhysicalSizeY": 0.5, "PhysicalSizeZ": 2}
+    for index, channel in enumerate(noise((3, 9, 20, 21))):
+        with tifffile.TiffWriter(tmp_path / f"a_000{index}.ome.tif") as file:
+            file.write(channel, metadata=sizes | {"axes": "ZYX"})
+            file.write(channel[0, ::2, ::2], metadata={"Name": "thumbnail"})
+    (tmp_path / "a.json").write_text('{"spacing": [2, 1, 1]}')
+    printed = predict(tmp_path, tmp_path / "out", "--format", "ome.tif", "--verbose", model=model)
+    assert "only the first of its images" in printed and "x18x" in printed
+    with tifffile.TiffFile(tmp_path / "out/a.ome.tif") as mask:
+        assert (mask.series[0].kind, mask.series[0].axes) == ("ome", "ZYX")
+        pixels = tifffile.xml2dict(mask.ome_metadata)["OME"]["Image"]["Pixels"]
+    assert {key: pixels[key] for key in sizes} == sizes
+
+
+def test_pages_that_ome_calls_channels_are_planes_only_with_a_warning(tmp_path):
+    sizes = {"axes": "CYX", "PhysicalSizeX": 0.5, "PhysicalSizeY": 0.5}
+    scan = tmp_path / "a.ome.tif"
+    tifffile.imwrite(scan, noise((3, 20, 21)), photometric="minisblack", metadata=sizes)
+    assert "calls its 3 pages channels" in predict(scan, tmp_path / "planes.tif")
+    for model in ("masked_channels", "rgb_png"):
+        for flags in ((), IN_BLOCKS):
+            options = ("--reorient", "none", *flags)
+            printed = predict(scan, tmp_path / "mask.tif", *options, model=CASES / model / "model")
+            assert "pages channels" not in printed
+            assert tifffile.imread(tmp_path / "mask.tif").shape == (20, 21)
+
+
+def test_python_refuses_to_write_over_its_image_through_another_handle(tmp_path):
+    zarr.create_array(tmp_path / "image", data=VOXELS)
+    np.save(tmp_path / "image.npy", VOXELS)
+    with h5py.File(tmp_path / "data.h5", "w") as file, tileseg.Session(device="cpu") as session:
+        file["image"] = VOXELS
+        for handle in (
+            lambda: file["image"],
+            lambda: zarr.open_array(tmp_path / "image"),
+            lambda: np.load(tmp_path / "image.npy", mmap_mode="r+"),
+        ):
+            with pytest.raises(tileseg.OptionError, match="cannot replace the image"):
+                session.run_blocks(tileseg.Task(MODEL), handle(), SPACING, handle())
+
+
 @pytest.mark.parametrize("library", ["zarr", "dask", "h5py"])
 def test_python_takes_the_arrays_of_other_libraries(tmp_path, expected, library):
     with h5py.File(tmp_path / "data.h5", "w") as file:

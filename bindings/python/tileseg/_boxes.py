@@ -1,6 +1,7 @@
 """This module reads and writes arrays box by box, so that none need be in memory whole."""
 
 import math
+import os
 from typing import Any, Protocol
 
 import numpy as np
@@ -37,6 +38,24 @@ def _chunk_of(array: LazyArray) -> _Triple:
     """Returns the last three sides of the pieces in which the array is stored, if it says."""
     sides = getattr(array, "chunksize", None) or getattr(array, "chunks", None) or (1, 1, 1)
     return [int(side) for side in sides[-3:]]
+
+
+def _place_of(array: Any) -> object:
+    """zarr's arrays have a `store_path`, NumPy's memory maps a `filename`, and h5py's an `id`."""
+    if hasattr(array, "store_path"):
+        address = str(array.store_path)
+        return os.path.realpath(address[7:]) if address.startswith("file://") else address
+    if getattr(array, "filename", None):
+        return array.filename, getattr(array, "offset", 0)
+    return getattr(array, "id", id(array))
+
+
+def _share_storage(first: LazyArray, second: LazyArray) -> bool:
+    """Whether two arrays are known to be one, in memory or as two handles to a file."""
+    are_in_memory = isinstance(first, np.ndarray) and isinstance(second, np.ndarray)
+    if are_in_memory and np.shares_memory(first, second):
+        return True
+    return bool(_place_of(first) == _place_of(second))
 
 
 class BoxSource:
@@ -89,8 +108,7 @@ class BoxSink:
                 f"but it is {target.dtype} {target.shape}"
             )
         for result in (self._labels, target):
-            are_arrays = isinstance(result, np.ndarray) and isinstance(image, np.ndarray)
-            if result is image or (are_arrays and np.shares_memory(result, image)):
+            if result is not None and _share_storage(result, image):
                 raise OptionError("the results cannot replace the image, which later blocks read")
             if hasattr(result, "dask"):
                 raise OptionError("a dask array would keep all results in memory; pass its store")

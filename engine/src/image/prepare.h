@@ -31,8 +31,8 @@ struct PreparedVolume {
   Box crop;            ///< Along the model's axes.
   Grid source;         ///< Of the crop.
   NetworkInput input;
-  ResamplePlan back_to_scan;         ///< For logits, from the input's grid to the crop.
-  std::optional<Excerpt> excerpt{};  ///< It is set if the "scan" is one block of a larger one.
+  ResamplePlan back_to_scan;       ///< For logits, from the input's grid to the crop.
+  std::optional<Excerpt> excerpt;  ///< It is set if the "scan" is one block of a larger one.
 };
 
 /// Everything but the voxels, for a scan whose nonzero region, along its own axes, is `box`.

@@ -57,7 +57,7 @@ struct CaseResult {
   std::vector<std::filesystem::path> passed_over;
   /// The channels that were resampled to the grid of the first, counted from 0.
   std::vector<int64_t> resampled_channels;
-  std::optional<BlockCounts> blocks{};  ///< It is set if the case ran in blocks.
+  std::optional<BlockCounts> blocks;  ///< It is set if the case ran in blocks.
 };
 
 /// Returns the cases that have an uncertainty, with the highest entropy first.
@@ -76,7 +76,7 @@ struct CasePlan {
   std::string turned_to;
   /// What a user should be told. The first case that is turned says so for all.
   std::vector<std::string> warnings;
-  std::optional<Shape> block{};  ///< The shape of the blocks, if the case runs in blocks.
+  std::optional<Shape> block;  ///< The shape of the blocks, if the case runs in blocks.
 };
 
 struct BatchPlan {

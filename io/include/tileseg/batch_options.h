@@ -88,7 +88,7 @@ struct BatchOptions {
   bool resample_channels = false;
   /// The ending of the masks in a folder of results, such as "nii.gz" or ".seg.nrrd". If this is
   /// empty, they get the model's.
-  std::string format{};
+  std::string format;
   /// The level of OME-Zarr scans that is segmented. Levels count from 0, the finest.
   int level = 0;
   /// Whether to write all probabilities as an OME-Zarr store of 16-bit values.

@@ -54,7 +54,7 @@ struct EnsembleOptions {
   /// Whether to replace files that were edited, that have no record, or that are another scan's.
   bool overwrite = false;
   /// The masks' ending, as in BatchOptions. If this is empty, it is that of the first folder's.
-  std::string format{};
+  std::string format;
 };
 
 /// Averages probabilities one class at a time, in 10 bytes a voxel. Stores are averaged box by box.
@@ -132,24 +132,24 @@ struct CaseEvaluation {
   std::string name;
   std::filesystem::path reference;
   std::filesystem::path prediction;
-  std::vector<Overlap> overlaps;          ///< The overlap of each of Evaluation::structures.
-  int64_t voxels = 0;                     ///< The number of voxels that are not ignored.
-  int64_t differing_voxels = 0;           ///< The number of counted voxels whose two labels differ.
-  std::vector<SurfaceScores> surfaces{};  ///< They are like `overlaps`, if they were asked for.
-  double voxel_volume = 1;                ///< It is in Evaluation::volume_unit.
+  std::vector<Overlap> overlaps;        ///< The overlap of each of Evaluation::structures.
+  int64_t voxels = 0;                   ///< The number of voxels that are not ignored.
+  int64_t differing_voxels = 0;         ///< The number of counted voxels whose two labels differ.
+  std::vector<SurfaceScores> surfaces;  ///< They are like `overlaps`, if they were asked for.
+  double voxel_volume = 1;              ///< It is in Evaluation::volume_unit.
 };
 
 struct Evaluation {
   std::vector<Structure> structures;
   std::vector<CaseEvaluation> cases;  ///< The cases that were compared.
   std::vector<CaseResult> results;
-  std::filesystem::path summary;        ///< The file that was written, if any.
-  std::vector<std::string> warnings{};  ///< They are about the files that were written.
+  std::filesystem::path summary;      ///< The file that was written, if any.
+  std::vector<std::string> warnings;  ///< They are about the files that were written.
   // The rest is set only if surfaces were asked for.
-  std::string length_unit{};  ///< It is "mm", "pixels" or, for a TIFF stack, "spacing_units".
-  std::string volume_unit{};  ///< It is "ml", "mm2" for a flat image, or else as `length_unit`.
-  std::vector<std::vector<MeanScore>> means{};  ///< The metrics of each of `structures`.
-  std::vector<std::filesystem::path> tables{};  ///< The CSV files that were written.
+  std::string length_unit;  ///< It is "mm", "pixels" or, for a TIFF stack, "spacing_units".
+  std::string volume_unit;  ///< It is "ml", "mm2" for a flat image, or else as `length_unit`.
+  std::vector<std::vector<MeanScore>> means;  ///< The metrics of each of `structures`.
+  std::vector<std::filesystem::path> tables;  ///< The CSV files that were written.
 
   /// Returns a score's mean over the cases in which either mask has the structure, or else NaN.
   double mean(size_t structure, double (Overlap::*score)() const) const;

@@ -75,9 +75,9 @@ struct BlockRequest {
   /// So many calls may share a scan, and each then writes other chunks. `part` counts from 0.
   int parts = 1;
   int part = 0;
-  std::function<void(int64_t tiles_done, int64_t tiles)> on_progress{};
+  std::function<void(int64_t tiles_done, int64_t tiles)> on_progress;
   /// Is asked as ScanRequest::should_stop is, and between the reads of the first pass.
-  std::function<bool()> should_stop{};
+  std::function<bool()> should_stop;
 };
 
 struct BlockResult {

@@ -50,6 +50,7 @@ BatchInputs::BatchInputs(const ModelSet& models, const BatchOptions& options,
   }
   refuse_run(objections);
   std::set<std::string> announced;
+  bool has_named_unit = false;
   for (size_t i = 0; i < cases.size(); ++i) {
     if (cases[i].done || !cases[i].problem.empty()) continue;
     try {
@@ -59,6 +60,9 @@ BatchInputs::BatchInputs(const ModelSet& models, const BatchOptions& options,
     } catch (const InputError& error) {
       cases[i].problem = error.what();
     }
+    // A long run should say this before it starts.
+    if (!scans[i].unit_notice.empty() && !std::exchange(has_named_unit, true))
+      notices.push_back("For " + cases[i].name + ", " + scans[i].unit_notice);
     const std::string notice = planner.turn_notice(scans[i]);
     if (!notice.empty() && announced.insert(scans[i].turned_to).second)
       warnings[i].push_back(cases[i].inputs.front().string() + ": " + notice);

@@ -133,6 +133,12 @@ ChannelReader BlockStore::probabilities() const {
   return checked(probabilities_in(probabilities_, kProbabilitySteps));
 }
 
+bool BlockStore::has_rivals() const {
+  std::error_code absent;
+  return std::ranges::any_of(fs::directory_iterator(folder_.parent_path(), absent),
+                             [&](const fs::path& each) { return each != folder_; });
+}
+
 bool BlockStore::claim_result(int part, int parts) const {
   if (parts == 1) return true;
   const Cells all = chunks();

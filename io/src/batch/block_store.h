@@ -30,6 +30,8 @@ class BlockStore {
 
   /// Whether all chunks are there, and this part is the one that is to make the result of them.
   bool claim_result(int part, int parts) const;
+  /// Whether blocks of another identity wait for the same mask.
+  bool has_rivals() const;
 
  private:
   Cells chunks() const { return {{{}, labels_.shape()}, labels_.chunk()}; }

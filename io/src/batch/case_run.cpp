@@ -103,7 +103,17 @@ void CaseRun::walk_blocks(bool split) {
       shares_blocks(options) ? std::pair(options.part, options.parts) : std::pair(0, 1);
   walk_->predict(store.sink(), part, parts, batch_.replicas, split);
   crop_ = walk_->crop();
-  if (!store.claim_result(part, parts)) result_.status = CaseResult::Status::kPartial;
+  if (store.claim_result(part, parts)) return;
+  // A part without a share may come after the last of the others.
+  const bool is_late =
+      walk_->counts().shape == Shape() &&
+      ResultRecord(files_.output).holds(files_.output, provenance_.origin_of(files_.output));
+  result_.status = is_late ? CaseResult::Status::kSkipped : CaseResult::Status::kPartial;
+  if (!store.has_rivals()) return;
+  result_.warnings.push_back(
+      files_.output.string() +
+      " also has blocks of another scan, model or options; its parts must agree "
+      "in all of those, or none of them writes it");
 }
 
 void CaseRun::advance_task(const std::function<void()>& work) {
@@ -193,7 +203,7 @@ void CaseRun::stage_from_blocks(StagedFiles& staged, CaseData data, const BlockS
 }
 
 LabelMap CaseRun::stage_or_keep_mask(StagedFiles& staged) {
-  if (earlier_.keeps_mask || earlier_.needs_no_network) {
+  if (earlier_.keeps_mask || (consensus_ == nullptr && !blocks_)) {
     task_.reset();
     if (files_.descriptions.empty()) return {};
     tie_to_mask(provenance_, files_, files_.output);
@@ -205,8 +215,9 @@ LabelMap CaseRun::stage_or_keep_mask(StagedFiles& staged) {
                         dataset);
     return {};
   }
-  LabelMap labels = blocks_ ? gather_labels(stoppable(blocks_->labels()), scan_.image.shape)
-                            : consensus_->labels();
+  LabelMap labels;
+  if (consensus_ != nullptr) labels = consensus_->labels();
+  if (blocks_) labels = gather_labels(stoppable(blocks_->labels()), scan_.image.shape);
   batch_.outputs.postprocessing.apply(labels);
   stage_mask(staged, files_.output, labels, *scan_.geometry, dataset);
   tie_to_mask(provenance_, files_, staged.staged_path(files_.output));
@@ -223,7 +234,7 @@ void CaseRun::warn_of_earlier_files() {
 }
 
 void CaseRun::write() {
-  if (result_.status == CaseResult::Status::kPartial) return;
+  if (result_.status != CaseResult::Status::kStopped) return;  // Another part writes the result.
   const Stopwatch watch(result_.step_seconds.write);
   StagedFiles staged(files_.output);
   CaseData data{.name = mask_stem(files_.output),

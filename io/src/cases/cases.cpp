@@ -128,7 +128,7 @@ std::vector<fs::path> files_of_image(const fs::path& image, const Case& each, Im
   if (reader != ImageReader::kTiff3D || !is_tiff(image)) return files;
   const fs::path& scan = each.inputs.front();
   std::error_code absent;
-  if (!takes_spacing_file(scan) ||
+  if (!is_tiff(scan) ||
       !fs::equivalent(spacing_file(image, false), spacing_file(scan, true), absent))
     files.push_back(spacing_file(image, false));
   return files;
@@ -177,8 +177,11 @@ void protect_inputs(const FoundInputs& found, const BatchOptions& options, Outpu
   const auto protect = [&](const fs::path& input, const char* role) {
     if (input.empty()) return;
     for (const fs::path& file : files_of_input(place_of(input))) guard.protect(file, role);
-    if (takes_spacing_file(input) && is_file(spacing_file(input, false)))
+    if (is_tiff(input) && is_file(spacing_file(input, false)))
       guard.protect(spacing_file(input, false), role);
+    // A mask's spacing file in this place would outrank the scan's own spacing in later runs.
+    if (is_store(input) || has_ome_ending(input))
+      guard.protect(spacing_file(input, true), "the place for an input's spacing file");
   };
   protect(options.input, "an input");
   protect(options.postprocessing, "an input");

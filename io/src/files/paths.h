@@ -39,7 +39,7 @@ inline bool is_store(const std::filesystem::path& path) {
 
 /// Returns the nearest directory on a store's path whose name ends in .zarr, or else the store.
 inline std::filesystem::path store_around(const std::filesystem::path& store) {
-  const std::filesystem::path own = (store / "").lexically_normal().parent_path();
+  std::filesystem::path own = (store / "").lexically_normal().parent_path();
   for (std::filesystem::path place = own; place.has_relative_path(); place = place.parent_path()) {
     if (word_ending(place) == ".zarr") return place;
   }

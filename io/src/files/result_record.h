@@ -36,7 +36,7 @@ struct Origin {
 /// What was learnt about a case while its result was made. It is the same for any run of the case.
 struct CaseNotes {
   std::vector<std::string> warnings;  ///< They name no input's path.
-  std::optional<Uncertainty> uncertainty{};
+  std::optional<Uncertainty> uncertainty;
 };
 
 /// Whose a file is.

@@ -26,11 +26,11 @@ struct BoxedSamples {
   Kind kind = Kind::kLabels;
   SampleType type = SampleType::kUint8;  ///< Writers take kUint8, kUint16 and kFloat32.
   ChannelReader read;
-  std::vector<LabelStyle> labels{};
+  std::vector<LabelStyle> labels;
   /// Only probabilities have a channel axis. It has an entry for each of these.
-  std::vector<std::string> channel_names{};
+  std::vector<std::string> channel_names;
   /// Is called before a channel's first box. Channels are read in order. It may be empty.
-  std::function<void(int64_t channel)> begin_channel{};
+  std::function<void(int64_t channel)> begin_channel;
 };
 
 inline constexpr float kProbabilitySteps = 65535;

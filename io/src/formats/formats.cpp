@@ -35,7 +35,7 @@ enum class Capacity : uint8_t {
 struct FormatRow {
   Format format;
   /// The endings are in lower case. Places that are not needed stay empty.
-  std::array<std::string_view, 4> endings;
+  std::array<std::string_view, 6> endings;
   Capacity capacity;
   StoredImage (*read)(const fs::path&, const ReadOptions&);
   void (*write)(const fs::path&, const ImageLayout&, const StoredSamples&, const HeaderFields&);
@@ -102,7 +102,7 @@ constexpr auto kFormats = std::to_array<FormatRow>({
      .write = write_bmp,
      .is_whole = is_whole_bmp},
     {.format = Format::kTiff,
-     .endings = {".tif", ".tiff", ".btf"},
+     .endings = {".ome.tif", ".ome.tiff", ".ome.btf", ".tif", ".tiff", ".btf"},
      .capacity = Capacity::kStackOfPictures,
      .read = read_tiff,
      .write = write_tiff,
@@ -191,6 +191,10 @@ void refuse_file_name_as_folder(const fs::path& folder) {
 bool is_picture(Format format) {
   const Capacity capacity = row_of(format).capacity;
   return capacity == Capacity::kPicture || capacity == Capacity::kStackOfPictures;
+}
+
+bool has_ome_ending(const fs::path& file) {
+  return parse_image_name(file).value_or(ImageName()).ending.starts_with(".ome.");
 }
 
 bool has_dicom_ending(const fs::path& file) {

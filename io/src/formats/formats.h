@@ -41,6 +41,9 @@ void refuse_file_name_as_folder(const std::filesystem::path& folder);
 /// Whether the format is one of pictures, such as PNG, which hold no position or orientation.
 bool is_picture(Format format);
 
+/// Whether the name ends in .ome.tif, .ome.zarr or the like, in any letter case.
+bool has_ome_ending(const std::filesystem::path& file);
+
 /// Whether the name ends in .dcm, .dicom or .ima, in any letter case.
 bool has_dicom_ending(const std::filesystem::path& file);
 

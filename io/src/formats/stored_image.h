@@ -37,8 +37,9 @@ struct NiftiGeometry {
 struct OmeGrid {
   Spacing scale{1, 1, 1};  ///< The order is z, y, x, here and in `translation`.
   Spacing translation{};
-  double millimetres = 0;  ///< The length of the unit of both. It is 0 if they have none.
-  bool is_zarr_2 = false;  ///< Whether it came from OME-Zarr 0.4, which results then are too.
+  double millimetres = 0;       ///< The length of the unit of both. It is 0 if they have none.
+  Spacing coarsening{1, 1, 1};  ///< A pyramid level's scale over that of the finest.
+  bool is_zarr_2 = false;       ///< Whether it came from OME-Zarr 0.4, which results then are too.
 
   /// Keeps the origin only if the frame's axes are those of the world.
   static OmeGrid of(const Frame& frame);
@@ -54,7 +55,7 @@ struct ImageLayout {
   Frame frame;
   std::optional<NiftiGeometry> nifti;
   std::shared_ptr<const DicomSource> dicom;  ///< It is null unless the image came from DICOM.
-  std::optional<OmeGrid> ome{};
+  std::optional<OmeGrid> ome;
 };
 
 /// How much of a file is read.

@@ -21,6 +21,7 @@ Lab lab_of(const Colour& colour) {
     const double share = red * linear[0] + green * linear[1] + blue * linear[2];
     return share > 0.008856 ? std::cbrt(share) : 7.787 * share + 16.0 / 116;
   };
+  // NOLINTNEXTLINE(modernize-use-std-numbers): the first factor only happens to be like log10(e).
   const double x = response(0.4339, 0.3762, 0.1899);
   const double y = response(0.2126, 0.7152, 0.0722);
   const double z = response(0.0178, 0.1095, 0.8727);

@@ -41,7 +41,7 @@ struct CaseData {
   /// Throws Cancelled if the run is to stop. Long work calls it now and then.
   std::function<void()> stop_if_asked;
   /// After a run in blocks, this gives the probabilities in place of `consensus`.
-  ChannelReader read_probabilities{};
+  ChannelReader read_probabilities;
 };
 
 /// An output is immutable, and serves all cases of a batch from several threads.

@@ -41,14 +41,16 @@ bool are_all_one(const std::vector<Axis>& axes, double Axis::* spacing) {
                              [&](const Axis& axis) { return std::abs(axis.*spacing - 1) < 1e-6; });
 }
 
-/// Returns the length in mm of the unit that brings the scan nearest to the training files. The
-/// choices are a thousand times apart, which no two scans of one kind are.
-double unit_of_plans(const std::vector<Axis>& axes, double file_unit) {
-  return std::ranges::min({1.0, 1e-3, 1e-6}, {}, [&](double unit) {
+/// Returns the length in mm of the unit in which the scan's spacing is like the training files', or
+/// else `usual`. The choices are a thousand times apart, which no two scans of one kind are.
+double unit_of_plans(const std::vector<Axis>& axes, double file_unit, double usual) {
+  constexpr double kFarthestRatio = 5;
+  for (const double unit : {usual, 1.0, 1e-3, 1e-6}) {
     double sum = 0;
     for (const Axis& axis : axes) sum += std::log(axis.stated * file_unit / unit / axis.trained);
-    return std::abs(sum);
-  });
+    if (std::abs(sum) <= static_cast<double>(axes.size()) * std::log(kFarthestRatio)) return unit;
+  }
+  return usual;
 }
 
 /// The spacing is the grid's scale times `factor`.
@@ -65,15 +67,15 @@ void set_spacing(View& view, const OmeGrid& grid, double factor) {
 
 }  // namespace
 
-void adopt_ome_spacing(View& view, const ModelFolder& model,
-                       const std::filesystem::path& spacing_file, bool as_nnunet) {
+std::string adopt_ome_spacing(View& view, const ModelFolder& model,
+                              const std::filesystem::path& spacing_file, bool as_nnunet) {
   ScanGeometry& geometry = view.geometry;
-  if (!geometry.stored.ome || geometry.reader == ImageReader::kNaturalImage2D) return;
+  if (!geometry.stored.ome || geometry.reader == ImageReader::kNaturalImage2D) return {};
   const OmeGrid grid = *geometry.stored.ome;
   const std::vector<Axis> axes = axes_of(view, grid, model);
   const bool was_trained_on_one = are_all_one(axes, &Axis::trained);
   // nnU-Net passes over an OME-TIFF's spacing, so such training files gave it 1.
-  if (!geometry.has_ome_spacing && (as_nnunet || was_trained_on_one)) return;
+  if (!geometry.has_ome_spacing && (as_nnunet || was_trained_on_one)) return {};
 
   const bool reads_stacks = geometry.reader == ImageReader::kTiff3D;
   const bool states_one = are_all_one(axes, &Axis::stated);
@@ -81,7 +83,7 @@ void adopt_ome_spacing(View& view, const ModelFolder& model,
   if (was_trained_on_one && !states_one && (reads_stacks || grid.millimetres != 1)) {
     doubt = "its scale is " + triple_text(grid.scale) +
             ", but the model was trained on a spacing of 1, which may have stood for none";
-  } else if (!was_trained_on_one && states_one && grid.millimetres == 0) {
+  } else if (!was_trained_on_one && grid.scale == grid.coarsening && grid.millimetres == 0) {
     doubt = "it states no spacing, which the model needs";
   }
   if (!doubt.empty() && !as_nnunet) {
@@ -90,16 +92,20 @@ void adopt_ome_spacing(View& view, const ModelFolder& model,
   }
   if (!doubt.empty()) {
     geometry.spacing = array_spacing({1, 1, 1}, geometry.stored.shape[0] > 1 ? 3 : 2);
-    return;
+    return {};
   }
-  const double unit = grid.millimetres > 0 ? unit_of_plans(axes, grid.millimetres) : 0;
-  set_spacing(view, grid, unit > 0 ? grid.millimetres / unit : 1);
+  if (grid.millimetres == 0) {
+    set_spacing(view, grid, 1);
+    return {};
+  }
   // Medical formats are in millimetres, and stacks in whichever unit their owner uses.
-  if (unit > 0 && unit != (reads_stacks ? grid.millimetres : 1)) {
-    view.image.warnings.push_back("the model's spacing is taken to be in " + unit_name(unit) +
-                                  "s, which makes the scan's " + triple_text(geometry.spacing) +
-                                  "; " + spacing_file.filename().string() + " can state another");
-  }
+  const double usual = reads_stacks ? grid.millimetres : 1;
+  const double unit = unit_of_plans(axes, grid.millimetres, usual);
+  set_spacing(view, grid, grid.millimetres / unit);
+  if (unit == usual) return {};
+  return "the model's spacing is taken to be in " + unit_name(unit) + "s, which makes the scan's " +
+         triple_text(geometry.spacing) + "; " + spacing_file.filename().string() +
+         " can state another";
 }
 
 }  // namespace tileseg

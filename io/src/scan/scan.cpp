@@ -175,12 +175,14 @@ ImageLayout ScanGeometry::result_layout() const {
 }
 
 std::vector<View> read_views(const std::vector<fs::path>& files, ImageReader reader,
-                             const std::string& reorient, Extent extent) {
+                             const std::string& reorient, Extent extent, int64_t wanted_channels) {
   check_reorient(reader, reorient);
   if (files.empty()) throw InputError("a scan needs at least one file");
   std::vector<View> views;
   views.reserve(files.size());
-  for (const fs::path& file : files) views.push_back(read_view(file, reader, reorient, extent));
+  for (const fs::path& file : files)
+    views.push_back(
+        read_view(file, reader, reorient, extent, files.size() == 1 ? wanted_channels : 1));
   return views;
 }
 
@@ -210,7 +212,7 @@ Scan read_scan(const std::vector<fs::path>& files, ImageReader reader, int64_t c
                const std::string& reorient) {
   // A case that does not fit the model is refused before its voxels take time and memory.
   read_scan_header(files, reader, reorient, channels);
-  std::vector<View> views = read_views(files, reader, reorient, Extent::kWhole);
+  std::vector<View> views = read_views(files, reader, reorient, Extent::kWhole, channels);
   return scan_of(views, files, channels);
 }
 
@@ -237,7 +239,8 @@ LabelMap to_stored_axes(const LabelMap& labels, const ScanGeometry& geometry) {
 
 ScanHeader read_scan_header(const std::vector<fs::path>& files, ImageReader reader,
                             const std::string& reorient, std::optional<int64_t> channels) {
-  return header_of(read_views(files, reader, reorient, Extent::kHeader), files, channels);
+  return header_of(read_views(files, reader, reorient, Extent::kHeader, channels.value_or(1)),
+                   files, channels);
 }
 
 LabelMap read_labels(const fs::path& file, const Scan& scan) {

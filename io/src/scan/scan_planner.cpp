@@ -215,7 +215,7 @@ std::string ScanPlanner::choose_orientation(const std::vector<View>& views) cons
 
 ScanPlan ScanPlanner::plan(const std::vector<fs::path>& files) const {
   const ImageReader reader = first().reader;
-  std::vector<View> views = read_views(files, reader, {}, Extent::kHeader);
+  std::vector<View> views = read_views(files, reader, {}, Extent::kHeader, channels());
   Folders folders(models_.size());
   std::ranges::transform(models_, folders.begin(), &Consumer::folder);
   for (size_t i = 0, channel = 0; i < views.size(); channel += views[i++].image.channels) {
@@ -238,22 +238,26 @@ ScanPlan ScanPlanner::plan(const std::vector<fs::path>& files) const {
                      ": it is a single DICOM image, and lies across the slices that the model "
                      "segments; name the folder of the whole series");
   }
-  adopt_ome_spacings(views, files);
+  plan.unit_notice = adopt_ome_spacings(views, files);
   plan.header = header_of(std::move(views), files, channels(), resample_channels_);
   return plan;
 }
 
-void ScanPlanner::adopt_ome_spacings(std::vector<View>& views,
-                                     const std::vector<fs::path>& files) const {
-  if (!takes_spacing_file(files.front())) return;
+std::string ScanPlanner::adopt_ome_spacings(std::vector<View>& views,
+                                            const std::vector<fs::path>& files) const {
+  if (!takes_spacing_file(files.front())) return {};
   const fs::path beside = spacing_file(files.front(), /*has_channel_number=*/true);
+  std::string notice;
   for (size_t i = 0; i < views.size() && !is_present(beside); ++i)
-    naming(files[i], [&] { adopt_ome_spacing(views[i], first(), beside, as_nnunet_); });
+    notice =
+        naming(files[i], [&] { return adopt_ome_spacing(views[i], first(), beside, as_nnunet_); });
+  if (!notice.empty()) views.front().image.warnings.push_back(notice);
+  return notice;
 }
 
 std::vector<View> ScanPlanner::views_for(const std::vector<fs::path>& files, const ScanPlan& plan,
                                          Extent extent) const {
-  std::vector<View> views = read_views(files, first().reader, plan.reorient, extent);
+  std::vector<View> views = read_views(files, first().reader, plan.reorient, extent, channels());
   for (size_t i = 0; i < views.size(); ++i) {
     const std::string axes = axis_names(assumed_spacings(views[i], files[i]));
     // NIfTI's reader says so itself.

@@ -11,6 +11,9 @@ struct ScanPlan {
   std::string reorient;     ///< The orientation to pass to read_scan.
   std::string orientation;  ///< The code of the first file as stored; empty if it has none.
   std::string turned_to;    ///< Empty if the models see it as stored.
+  /// Says if the model's spacing is taken to be in an unusual unit. Reading the scan warns of it
+  /// too.
+  std::string unit_notice;
 };
 
 class ScanPlanner {
@@ -43,8 +46,9 @@ class ScanPlanner {
   int64_t channels() const { return std::ssize(first().model.pipeline().channels); }
   std::vector<View> views_for(const std::vector<std::filesystem::path>& files, const ScanPlan& plan,
                               Extent extent) const;
-  void adopt_ome_spacings(std::vector<View>& views,
-                          const std::vector<std::filesystem::path>& files) const;
+  /// Returns ScanPlan::unit_notice.
+  std::string adopt_ome_spacings(std::vector<View>& views,
+                                 const std::vector<std::filesystem::path>& files) const;
   /// Throws InputError unless a DICOM series suits this channel of every model.
   void require_suitable(const View& series, size_t channel) const;
   /// The orientation to turn the files to. Empty if they stay as stored.

@@ -5,6 +5,7 @@
 #include "formats/formats.h"
 #include "formats/nifti/nifti_geometry.h"
 #include "formats/tiff/tiff_description.h"
+#include "formats/zarr/ome_zarr.h"
 #include "scan/input_names.h"
 
 namespace tileseg {
@@ -73,11 +74,25 @@ void view_as_stack(View& view) {
 void view_as_picture(View& view, const fs::path& file) {
   // scikit-image takes the three or four pages of a grey TIFF for colours.
   Shape& shape = view.geometry.stored.shape;
-  const bool are_colours = (shape[0] == 3 || shape[0] == 4) && is_tiff(file);
-  if (view.image.channels == 1 && (are_colours || view.image.planes_may_be_channels))
+  if (view.image.channels == 1 && (shape[0] == 3 || shape[0] == 4) && is_tiff(file))
     std::swap(shape[0], view.image.channels);
   if (shape[0] > 1) throw InputError("it is a volume, but the model takes 2D pictures");
   view.geometry.spacing = {kPlaneDistance, 1, 1};
+}
+
+/// tifffile calls the pages of any volume channels unless it is told their axis. So they count as
+/// channels only if so many are wanted.
+void settle_pages(StoredImage& image, int64_t wanted_channels) {
+  ImageLayout& layout = image.layout;
+  if (!std::exchange(image.planes_may_be_channels, false) || layout.shape[0] == 1) return;
+  if (image.channels == 1 && layout.shape[0] == wanted_channels) {
+    std::swap(layout.shape[0], image.channels);
+    layout.frame.dimensions = 2;
+    return;
+  }
+  layout.ome.reset();  // It has no size along the pages.
+  image.warnings.push_back("its description calls its " + std::to_string(layout.shape[0]) +
+                           " pages channels, but they are taken for planes, as in nnU-Net");
 }
 
 }  // namespace
@@ -110,11 +125,12 @@ void check_reorient(ImageReader reader, const std::string& reorient) {
   }
 }
 
-View read_view(const fs::path& file, ImageReader reader, const std::string& reorient,
-               Extent extent) {
+View read_view(const fs::path& file, ImageReader reader, const std::string& reorient, Extent extent,
+               int64_t wanted_channels) {
   const bool natural = reader == ImageReader::kNaturalImage2D;
-  return view_of(read_image(file, natural ? PngValues::kScikitImage : PngValues::kItk, extent),
-                 file, reader, reorient);
+  StoredImage image = read_image(file, natural ? PngValues::kScikitImage : PngValues::kItk, extent);
+  settle_pages(image, wanted_channels);
+  return view_of(std::move(image), file, reader, reorient);
 }
 
 View view_of(StoredImage image, const fs::path& file, ImageReader reader,
@@ -165,7 +181,12 @@ bool is_tiff(const fs::path& file) {
 bool takes_spacing_file(const fs::path& image) { return is_tiff(image) || is_store(image); }
 
 fs::path spacing_file(const fs::path& image, bool has_channel_number) {
-  std::string stem = stem_of(image);
+  const fs::path whole = is_store(image) ? image_around(image) : image;
+  // Both slide.json and slide.ome.json are natural names beside slide.ome.tif.
+  if (fs::path longer = fs::path(whole).replace_extension(".json");
+      has_ome_ending(whole) && is_present(longer))
+    return longer;
+  std::string stem = stem_of(whole);
   if (has_channel_number && stem.ends_with("_0000")) stem.resize(stem.rfind('_'));
   return (is_store(image) ? store_around(image) : image).parent_path() / (stem + ".json");
 }
@@ -177,7 +198,9 @@ void add_stack_spacing(View& view, const fs::path& file) {
   geometry.has_ome_spacing = false;
   geometry.spacing_file = spacing_file(file, true);
   if (is_present(geometry.spacing_file)) {
-    geometry.spacing = read_tiff_spacing(geometry.spacing_file);
+    std::ranges::transform(read_tiff_spacing(geometry.spacing_file),
+                           geometry.stored.ome.value_or(OmeGrid()).coarsening,
+                           geometry.spacing.begin(), std::multiplies());
     std::ranges::reverse_copy(geometry.spacing, geometry.stored.frame.spacing.begin());
     geometry.frame.spacing = geometry.stored.frame.spacing;
   } else if (geometry.stored.frame.dimensions == 3) {

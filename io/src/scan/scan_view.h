@@ -21,9 +21,10 @@ bool reorients(ImageReader reader);
 /// Whether the reader knows no orientation.
 bool takes_pictures(ImageReader reader);
 
-/// `reorient` has passed check_reorient(). Throws InputError, naming the file.
+/// `reorient` has passed check_reorient(). `wanted_channels` decides if a file leaves open whether
+/// its pages are channels. Throws InputError, naming the file.
 View read_view(const std::filesystem::path& file, ImageReader reader, const std::string& reorient,
-               Extent extent);
+               Extent extent, int64_t wanted_channels = 1);
 /// Makes the view of an image that was read from `file`.
 View view_of(StoredImage image, const std::filesystem::path& file, ImageReader reader,
              const std::string& reorient);
@@ -34,7 +35,8 @@ std::string stored_orientation(const View& view);
 // The next three functions take the files of one case, and throw InputError, which names a file.
 
 std::vector<View> read_views(const std::vector<std::filesystem::path>& files, ImageReader reader,
-                             const std::string& reorient, Extent extent);
+                             const std::string& reorient, Extent extent,
+                             int64_t wanted_channels = 1);
 /// The views must line up or share a frame of reference and, with `channels`, have so many.
 /// `resample_channels` is as in BatchOptions.
 ScanHeader header_of(std::vector<View> views, const std::vector<std::filesystem::path>& files,

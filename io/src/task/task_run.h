@@ -25,7 +25,7 @@ struct TaskInput {
   /// Is called with each volume that a task file names.
   std::function<void(const std::string& name, const TaskVolume& volume)> on_volume;
   /// If this is set, it prepares a block for each stage, and `scan` gives only the block's shape.
-  std::function<PreparedScan(size_t stage)> prepare_block{};
+  std::function<PreparedScan(size_t stage)> prepare_block;
 };
 
 /// How the run has gone so far, also after a failure.

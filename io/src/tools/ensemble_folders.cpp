@@ -18,7 +18,10 @@ namespace fs = std::filesystem;
 
 /// Returns where a member's own mask of the case is, which may be in another format.
 fs::path members_mask(const fs::path& folder, const std::string& name, const Dataset& dataset) {
-  return folder / (name + read_latest_run(folder).ending_or(dataset.file_ending));
+  const fs::path usual = folder / (name + read_latest_run(folder).ending_or(dataset.file_ending));
+  // A run that named its one mask leaves no note of the format.
+  const fs::path store = folder / (name + ".ome.zarr");
+  return !is_present(usual) && is_present(store) ? store : usual;
 }
 
 /// A later run without probabilities replaces a mask, and leaves the earlier ones beside it.
@@ -131,14 +134,14 @@ std::vector<CaseResult> ensemble_folders(const EnsembleOptions& options,
                                                      : options.dataset_json);
   for (const fs::path& folder : options.inputs) check_member(folder, dataset);
 
-  const std::string ending =
-      options.format.empty()
-          ? read_latest_run(options.inputs.front()).ending_or(dataset.file_ending)
-          : asked_ending({.format = options.format});
+  const std::string ending = asked_ending({.format = options.format});
   std::vector<CaseResult> cases;
   std::vector<PlannedResult> planned;
   for (const std::string& name : names) {
-    cases.push_back({.name = name, .output = options.output / (name + ending)});
+    const fs::path usual = members_mask(options.inputs.front(), name, dataset).filename();
+    cases.push_back(
+        {.name = name,
+         .output = options.output / (ending.empty() ? usual : fs::path(name + ending))});
     planned.push_back(plan_case(options, dataset, cases.back()));
   }
   const FolderDescription description{{"dataset.json", dataset_text}};

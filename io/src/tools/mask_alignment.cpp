@@ -49,7 +49,14 @@ std::string place_of(const Frame& frame) {
 }  // namespace
 
 LabelMap align_mask(const Mask& reference, const Mask& prediction, bool ignore_geometry) {
-  const bool placed = !ignore_geometry && reference.has_orientation && prediction.has_orientation;
+  // Stores hold no orientation, but two with a unit both say where their voxels lie.
+  const auto is_measured_store = [](const Mask& mask) {
+    return mask.geometry->has_ome_spacing &&
+           mask.geometry->stored.ome.value_or(OmeGrid()).millimetres > 0;
+  };
+  const bool placed =
+      !ignore_geometry && ((reference.has_orientation && prediction.has_orientation) ||
+                           (is_measured_store(reference) && is_measured_store(prediction)));
   const Frame& target = reference.geometry->frame;
   const Frame& source = prediction.geometry->frame;
   const AxisMap map = placed ? map_between(source, target) : AxisMap();

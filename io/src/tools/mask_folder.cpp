@@ -10,6 +10,7 @@
 #include "labels/label_counts.h"
 #include "labels/same_labels.h"
 #include "outputs/mask.h"
+#include "scan/scan_view.h"
 
 namespace tileseg {
 namespace {
@@ -148,8 +149,7 @@ fs::path folder_of_masks(const fs::path& masks) {
 }
 
 fs::path mask_spacing_file(const fs::path& mask) {
-  const auto name = parse_image_name(mask);
-  return name && name->format == Format::kTiff ? mask.parent_path() / (name->stem + ".json") : "";
+  return is_tiff(mask) ? spacing_file(mask, /*has_channel_number=*/false) : "";
 }
 
 }  // namespace tileseg

@@ -93,8 +93,8 @@ struct Member {
   int64_t classes = 0;
   Shape shape{};
   std::unique_ptr<ProbabilitySource> source;
-  ChannelReader read{};  ///< Only a store has this and `grid`.
-  std::optional<OmeGrid> grid{};
+  ChannelReader read;  ///< Only a store has this and `grid`.
+  std::optional<OmeGrid> grid;
 };
 
 Member open_npz(const SavedFiles& files) {
@@ -122,7 +122,8 @@ Member open_store(const SavedFiles& files) {
 
 SavedFiles::SavedFiles(const fs::path& folder, const std::string& name, const fs::path& mask)
     : probabilities(folder / (name + ".npz")), properties(folder / (name + ".pkl")) {
-  const Case run{.name = name, .output = mask};
+  Case run{.name = name, .output = mask};
+  run.has_own_output = !is_present(run.path_of(probability_store_files().front()));
   const fs::path store = run.path_of(probability_store_files().front());
   const ResultRecord record(mask);
   const bool is_npz_current = is_present(probabilities) &&
@@ -134,10 +135,15 @@ SavedFiles::SavedFiles(const fs::path& folder, const std::string& name, const fs
 
 std::vector<std::pair<std::string, fs::path>> SavedFiles::in(const fs::path& folder) {
   std::vector<std::pair<std::string, fs::path>> found;
+  const OutputFile kind = probability_store_files().front();
+  const std::string beside_one_mask = "_" + kind.kind + kind.ending;
   for (const fs::path& file : list_folder(folder).files) {
+    const std::string name = file.filename();
     if (file.extension() == ".npz") found.emplace_back(file.stem(), file);
+    if (name.ends_with(beside_one_mask))
+      found.emplace_back(name.substr(0, name.size() - beside_one_mask.size()), file);
   }
-  const fs::path stores = folder / probability_store_files().front().kind;
+  const fs::path stores = folder / kind.kind;
   for (const fs::path& file :
        is_folder(stores) ? list_folder(stores).files : std::vector<fs::path>()) {
     if (const auto name = parse_image_name(file); name && is_store(file))

@@ -285,9 +285,55 @@ TEST_F(LargeVolumes, TakeTheirSpacingInTheModelsUnit) {
   EXPECT_THAT(results_[0].warnings, IsEmpty());
   EXPECT_EQ(resampled_for({{1000, 500, 500}, {}, 1e-6}), "20x10x10");
   EXPECT_THAT(results_[0].warnings, ElementsAre(HasSubstr("taken to be in micrometers")));
+  EXPECT_THAT(plan_batch(ModelSet({member(fixture_)}), options_).notices,
+              ElementsAre(HasSubstr("in micrometers")));
+  // A scan that is like the training files in no unit keeps its millimetres.
+  write_store(options_.input, {{0.02, 0.02, 0.02}, {}, 1}, {50, 50, 50});
+  EXPECT_EQ(error(), "");
+  EXPECT_EQ(results_[0].resampled_shape, (Shape{2, 2, 2}));
+  EXPECT_THAT(results_[0].warnings, ElementsAre(HasSubstr("far from the model's")));
   EXPECT_THAT(resampled_for({}), HasSubstr("it states no spacing"));
   write_file(folder_ / "in/volume.json", R"({"spacing": [0.5, 1.5, 0.5]})");
   EXPECT_EQ(resampled_for({{2, 1, 1}, {}, 1}), "10x30x10");
+}
+
+TEST_F(LargeVolumes, NeverGiveTheirInputASpacingFile) {
+  use_fixture("tiff_stack");
+  options_.reorient = "none";
+  options_.output = folder_ / "in/volume.tif";
+  EXPECT_THAT(error(), HasSubstr("volume.json is the place for an input's spacing file"));
+  EXPECT_THAT(names_in(folder_ / "in"), ElementsAre("volume.ome.zarr"));
+}
+
+TEST_F(LargeVolumes, SayWhyPartsLeaveNoResultAndWhenOneIsThere) {
+  options_.parts = 2;
+  options_.block_size = 8;
+  EXPECT_THAT(run(), ElementsAre("volume partial"));
+  options_.part = 1;
+  options_.probability_store = true;
+  EXPECT_THAT(run(), ElementsAre("volume partial"));
+  EXPECT_THAT(results_[0].warnings, ElementsAre(HasSubstr("its parts must agree")));
+  // This volume is one chunk, so the second part has no share.
+  options_.block_size = options_.part = 0;
+  EXPECT_THAT(run(), ElementsAre("volume"));
+  options_.part = 1;
+  EXPECT_THAT(run(), ElementsAre("volume skipped"));
+
+  const fs::path out = folder_ / "out";
+  const CaseResult mean =
+      ensemble_folders({{out, out}, folder_ / "mean", fixture_ / "model/dataset.json"}).at(0);
+  EXPECT_EQ(mean.output, folder_ / "mean/mask.ome.zarr");
+  EXPECT_LE(share_that_differs(read_image(mean.output).voxels, mask()), 1e-3);
+}
+
+TEST_F(LargeVolumes, AreComparedOnlyOnOneGrid) {
+  const auto error_against = [&](const OmeGrid& grid) {
+    return evaluate_masks({options_.input, write_store(folder_ / "other.zarr", grid)})
+        .results.at(0)
+        .error;
+  };
+  EXPECT_EQ(error_against({{1200, 900, 1000}, {5000, 0, -3000}, 1e-3}), "");
+  EXPECT_THAT(error_against({{1.2, 0.9, 1}, {}, 1}), HasSubstr("lie at different places"));
 }
 
 TEST_F(LargeVolumes, InAFolderRunAtTheChosenLevel) {
@@ -297,6 +343,20 @@ TEST_F(LargeVolumes, InAFolderRunAtTheChosenLevel) {
   EXPECT_EQ(read_image(folder_ / "out/volume.ome.zarr").layout.shape, (Shape{2, 2, 550}));
   EXPECT_EQ(cohort_status({.results = options_.output}).cases.at(0).state,
             CaseStatus::State::kDone);
+  // One spacing file speaks for all levels, however they are named.
+  write_file(folder_ / "in/volume.json", R"({"spacing": [1, 2, 0.25]})");
+  const auto resampled_from = [&](const std::string& input, int level) {
+    ModelSet models({member(fixture_)});
+    return predict_batch(models,
+                         {.input = folder_ / input, .output = folder_ / "mask.nii", .level = level})
+        .at(0)
+        .resampled_shape;
+  };
+  for (const auto& [input, level] : {std::pair{"in/volume.ome.zarr", 0},
+                                     {"in/volume.ome.zarr", 1},
+                                     {"in/volume.ome.zarr/0", 0},
+                                     {"in/volume.ome.zarr/1/", 0}})
+    EXPECT_EQ(resampled_from(input, level), (Shape{4, 8, 275})) << input << " at " << level;
   options_.level = 2;
   EXPECT_THAT(error(), HasSubstr("there is no level 2"));
 }

@@ -5,6 +5,7 @@
 #include <charconv>
 #include <cmath>
 #include <memory>
+#include <sstream>
 
 #include "formats/length_units.h"
 #include "tileseg/errors.h"
@@ -100,6 +101,27 @@ std::optional<OmePages> parse_ome_xml(const std::string& text, int64_t samples, 
       return std::nullopt;
   }
   return found;
+}
+
+std::string ome_xml_for(const ImageLayout& layout, SampleType type) {
+  const OmeGrid grid = layout.ome.value_or(OmeGrid::of(layout.frame));
+  std::ostringstream xml;
+  xml.imbue(std::locale::classic());
+  xml.precision(15);
+  xml << R"(<?xml version="1.0" encoding="UTF-8"?>)"
+      << R"(<OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06"><Image ID="Image:0">)"
+      << R"(<Pixels ID="Pixels:0" DimensionOrder="XYZCT" SizeC="1" SizeT="1" Type=")"
+      << (type == SampleType::kFloat32 ? "float" : "uint" + std::to_string(8 * sample_bytes(type)))
+      << '"';
+  for (int axis = 0; axis < 3; ++axis) {
+    xml << " Size" << "ZYX"[axis] << "=\"" << layout.shape[axis] << '"';
+    // The schema's unit is the micrometre unless another is named.
+    if (grid.millimetres > 0 && (axis > 0 || layout.shape[0] > 1))
+      xml << " PhysicalSize" << "ZYX"[axis] << "=\"" << grid.scale[axis] * grid.millimetres * 1000
+          << '"';
+  }
+  xml << R"(><Channel ID="Channel:0:0" SamplesPerPixel="1"/><TiffData/></Pixels></Image></OME>)";
+  return xml.str();
 }
 
 }  // namespace tileseg

@@ -14,7 +14,7 @@ struct OmePages {
   int64_t planes = 1;
   bool channels_vary_first = false;
   /// It is set if the description gives the voxels' size along every axis, in a known unit.
-  std::optional<OmeGrid> grid{};
+  std::optional<OmeGrid> grid;
 
   int64_t page_of(int64_t channel_page, int64_t plane) const {
     return channels_vary_first ? plane * channel_pages + channel_page
@@ -25,5 +25,8 @@ struct OmePages {
 /// Returns nothing unless the text is OME-XML whose first image has one time point, and lies in
 /// these pages in the order that it states.
 std::optional<OmePages> parse_ome_xml(const std::string& text, int64_t samples, int64_t pages);
+
+/// Returns the description of one channel with a page for each plane.
+std::string ome_xml_for(const ImageLayout& layout, SampleType type);
 
 }  // namespace tileseg

@@ -91,19 +91,21 @@ Vector3 pixel_spacing(const Tiff& tiff) {
   return {millimetres / x, millimetres / y, 1};
 }
 
-/// Returns the offsets of the pages that hold the image, without thumbnails.
-std::vector<uint64_t> image_pages(const Tiff& tiff) {
-  const Page first = current_page(tiff);
-  std::vector<uint64_t> pages{TIFFCurrentDirOffset(tiff.get())};
-  while (TIFFReadDirectory(tiff.get()) != 0) {
-    if ((tiff.field<uint32_t>(TIFFTAG_SUBFILETYPE) & FILETYPE_REDUCEDIMAGE) != 0) continue;
-    if (current_page(tiff) != first)
-      throw InputError("its pages differ in size or type; save one volume to a file");
-    pages.push_back(TIFFCurrentDirOffset(tiff.get()));
+/// The pages from the first on that are alike, without thumbnails.
+struct LeadingPages {
+  explicit LeadingPages(const Tiff& tiff) : offsets{TIFFCurrentDirOffset(tiff.get())} {
+    const Page first = current_page(tiff);
+    while (are_all && TIFFReadDirectory(tiff.get()) != 0) {
+      if ((tiff.field<uint32_t>(TIFFTAG_SUBFILETYPE) & FILETYPE_REDUCEDIMAGE) != 0) continue;
+      are_all = current_page(tiff) == first;
+      if (are_all) offsets.push_back(TIFFCurrentDirOffset(tiff.get()));
+    }
+    tiff.require<InputError>(true);
   }
-  tiff.require<InputError>(true);
-  return pages;
-}
+
+  std::vector<uint64_t> offsets;
+  bool are_all = true;
+};
 
 /// How the current page is cut up. A strip is a tile as wide as the page.
 struct Tiling {
@@ -139,12 +141,15 @@ class TiffImage {
     if (tiff_.field<uint32_t>(TIFFTAG_IMAGEDEPTH) > 1)
       throw InputError("TIFF pages with a depth are not supported; save a page for each plane");
     const Vector3 spacing = pixel_spacing(tiff_);
-    pages_ = image_pages(tiff_);
+    const LeadingPages leading(tiff_);
+    pages_ = leading.offsets;
     tiff_.require<InputError>(TIFFSetSubDirectory(tiff_.get(), pages_.front()) != 0);
     const int64_t count = pages_.size() == 1 && planes_can_follow(tiff_, page_)
                               ? planes_behind_one_directory(description, page_.samples)
                               : std::ssize(pages_);
     const std::optional<OmePages> ome = parse_ome_xml(description, page_.samples, count);
+    if (!ome && !leading.are_all)
+      throw InputError("its pages differ in size or type; save one volume to a file");
     if (!ome) require_plain_tiff_stack(description, page_.samples, count);
     order_ = ome && ome->planes > 1 ? *ome : OmePages{.planes = count};
     row_decoder(page_, 1, false);  // This refuses an unsupported type before any memory is taken.
@@ -154,6 +159,7 @@ class TiffImage {
                .channels = order_.channel_pages * page_.samples};
     if (ome) header_.layout.ome = ome->grid;
     header_.planes_may_be_channels = ome && ome->planes == 1;
+    if (!leading.are_all) header_.warnings.emplace_back("only the first of its images is read");
     complete_header();
   }
 
@@ -186,7 +192,8 @@ class TiffImage {
     header_.has_orientation = false;
     header_.is_read_by_boxes = true;
     header_.allocate(Extent::kHeader);
-    if (tiff_.field<uint16_t>(TIFFTAG_COMPRESSION) == COMPRESSION_NONE) {
+    if (tiff_.field<uint16_t>(TIFFTAG_COMPRESSION) == COMPRESSION_NONE &&
+        TIFFIsTiled(tiff_.get()) == 0) {
       require_room(static_cast<int64_t>(std::filesystem::file_size(file_)), Packing::kRaw,
                    header_.channels * voxel_count(header_.layout.shape) * page_.bits / 8);
     }
@@ -200,6 +207,11 @@ class TiffImage {
   /// Fills a buffer with a strip or tile, and returns how many bytes that has.
   int64_t read_tile(int64_t page, uint32_t index, Buffer<char>& tile) {
     TIFF* handle = tiff_.get();
+    // A sparse file leaves out its blank tiles, and libtiff would read its header in their place.
+    if (TIFFGetStrileOffset(handle, index) == 0) {
+      std::ranges::fill(tile, 0);
+      return TIFFIsTiled(handle) != 0 ? tile.size() : -1;
+    }
     if (!has_planes_behind_directory()) {
       const auto decode = TIFFIsTiled(handle) != 0 ? TIFFReadEncodedTile : TIFFReadEncodedStrip;
       return decode(handle, index, tile.data(), tile.size());

@@ -7,6 +7,8 @@
 #include "files/in_parallel.h"
 #include "files/paths.h"
 #include "files/write_failure.h"
+#include "formats/formats.h"
+#include "formats/tiff/ome_xml.h"
 #include "formats/tiff/tiff.h"
 #include "formats/tiff/tiff_file.h"
 #include "support/boxes.h"
@@ -139,7 +141,10 @@ void write_tiled_tiff(const fs::path& file, const ImageLayout& layout,
     for (int64_t first = 0; first < pages.count(); first += tiles_in_page) {
       begin_page(tiff, shape, samples.type);
       set_tags(tiff, {{TIFFTAG_TILELENGTH, tile[1]}, {TIFFTAG_TILEWIDTH, tile[2]}});
-      for (uint32_t index = 0; index < tiles_in_page; ++index) {
+      if (slab == 0 && first == 0 && has_ome_ending(file))
+        TIFFSetField(tiff.get(), TIFFTAG_IMAGEDESCRIPTION,
+                     ome_xml_for(layout, samples.type).c_str());
+      for (uint32_t index = 0; std::cmp_less(index, tiles_in_page); ++index) {
         std::string packed = pages.tile(first + index);
         tiff.require<OutputError>(
             TIFFWriteRawTile(tiff.get(), index, packed.data(), std::ssize(packed)) >= 0);
@@ -153,7 +158,7 @@ void write_tiled_tiff(const fs::path& file, const ImageLayout& layout,
 
 void write_tiff(const fs::path& file, const ImageLayout& layout, const StoredSamples& samples,
                 const HeaderFields& /*fields*/) {
-  if (word_ending(file) == ".btf") {
+  if (word_ending(file) == ".btf" || has_ome_ending(file)) {
     write_tiled_tiff(file, layout, boxed(samples, layout.shape));
   } else {
     write_strips(file, layout.shape, samples);

@@ -26,8 +26,8 @@ struct ArrayMetadata {
   char separator = '/';
   bool has_shards = false;
   bool index_is_first = false;
-  std::vector<Codec> index_codecs{};
-  std::vector<std::string> axis_names{};  ///< It may be empty.
+  std::vector<Codec> index_codecs;
+  std::vector<std::string> axis_names;  ///< It may be empty.
 
   int64_t chunk_bytes() const;
 };

@@ -15,11 +15,14 @@ struct ZarrImage {
   ZarrVolume volume;
   OmeGrid grid;
   /// The values are probabilities if this is set, and count in steps of its inverse.
-  std::optional<double> probability_steps{};
+  std::optional<double> probability_steps;
 };
 
 /// Reads the metadata. `level` counts from 0, the finest. Throws InputError.
 ZarrImage open_zarr_image(const std::filesystem::path& path, std::optional<int> level = {});
+
+/// Returns the path that stands for all levels of an image, given that of any of them.
+std::filesystem::path image_around(const std::filesystem::path& path);
 
 StoredImage read_zarr(const std::filesystem::path& path, const ReadOptions& options);
 VolumeSource open_zarr(const std::filesystem::path& path);

@@ -45,7 +45,7 @@ struct Node {
 struct Axis {
   std::string name;
   std::string type;
-  std::string unit{};
+  std::string unit;
   double scale = 1;
   double translation = 0;
 };
@@ -61,19 +61,23 @@ fs::path folder_of(const Node& group, const Field& dataset) {
 std::optional<Field> multiscale_of(const Node& group) {
   const auto all = group.ome("multiscales");
   if (!all || all->items().empty()) return std::nullopt;
-  const Field first = all->items().front();
+  Field first = all->items().front();
   const auto version = first.find("version") ? first.find("version") : group.ome("version");
   if (version && version->text() != "0.4" && version->text() != "0.5")
     version->fail("OME-Zarr " + version->text() + " is not supported; save it as 0.4 or 0.5");
   return first;
 }
 
+/// bioformats2raw puts each series of a file into a numbered group.
+bool has_one_series(const Node& group) {
+  return group.ome("bioformats2raw.layout") && !is_present(group.folder / "1");
+}
+
 /// Returns the group that has the image at `node`, or one of whose levels `node` is.
 std::optional<Node> image_group_of(const Node& node) {
   if (multiscale_of(node)) return node;
   if (!node.array) {
-    // bioformats2raw puts each series of a file into a numbered group.
-    if (node.ome("bioformats2raw.layout") && !is_present(node.folder / "1")) {
+    if (has_one_series(node)) {
       if (Node only(node.folder / "0"); multiscale_of(only)) return only;
     }
     throw InputError(
@@ -124,6 +128,7 @@ std::vector<Axis> stated_axes(const Field& multiscale, const Field& dataset, siz
 /// The axes of a plain array are known by their names, or are spatial if there are two or three.
 std::vector<Axis> plain_axes(const ArrayMetadata& array) {
   std::vector<Axis> axes;
+  axes.reserve(array.shape.size());
   for (const std::string& name : array.axis_names) axes.push_back({lower_case(name), ""});
   if (axes.empty() && array.shape.size() > 3)
     throw InputError("it is a plain array whose axes have no names; save it as OME-Zarr");
@@ -231,6 +236,13 @@ ZarrImage open_zarr_image(const fs::path& path, std::optional<int> level) try {
   ZarrImage image{array.folder, is_level ? group->attributes_file : fs::path(), volume,
                   grid_of(axes, roles, volume.shape())};
   image.grid.is_zarr_2 = array.attributes_file.filename() == ".zattrs";
+  if (is_level) {
+    const Field first = (*multiscale)["datasets"].items().front();
+    const OmeGrid finest =
+        grid_of(stated_axes(*multiscale, first, axes.size()), roles, volume.shape());
+    std::ranges::transform(image.grid.scale, finest.scale, image.grid.coarsening.begin(),
+                           std::divides());
+  }
   if (is_level && group->attributes) {
     if (const auto ours = group->attributes->find("tileseg"))
       image.probability_steps = (*ours)["probability_steps"].number();
@@ -238,6 +250,20 @@ ZarrImage open_zarr_image(const fs::path& path, std::optional<int> level) try {
   return image;
 } catch (const ModelError& error) {
   throw InputError(error.what());
+}
+
+fs::path image_around(const fs::path& path) try {
+  const fs::path group = open_zarr_image(path).attributes.parent_path();
+  if (group.empty()) return path;
+  fs::path image = (path / "").lexically_normal().parent_path();
+  for (fs::path above = image; above.has_relative_path(); above = above.parent_path()) {
+    if (real_path(above) == real_path(group)) image = above;
+  }
+  const bool is_only_series = image.filename() == "0" && is_store(image.parent_path()) &&
+                              has_one_series(Node(image.parent_path()));
+  return is_only_series ? image.parent_path() : image;
+} catch (const Error&) {
+  return path;  // Reading it says what is wrong.
 }
 
 StoredImage read_zarr(const fs::path& path, const ReadOptions& options) {

@@ -158,7 +158,7 @@ fs::path ZarrVolume::file_of(int64_t channel, const Shape& voxel) const {
 
 int64_t ZarrVolume::buffer_bytes() const {
   // A chunk is held packed, for gzip twice, and unpacked.
-  const int64_t at_once = std::min<int64_t>(
+  const auto at_once = std::min<int64_t>(
       {thread_count(), kMostReadingThreads, channels() * Cells({{}, shape()}, chunk()).count()});
   return at_once *
          (3 * most_packed_bytes(metadata_.chunk_bytes()) + 16 * chunks_in_file(metadata_));

@@ -10,7 +10,7 @@ namespace {
 
 class OneVolume : public Program {
  protected:
-  Words predicting(const fs::path& output, Words flags = {}) const {
+  static Words predicting(const fs::path& output, Words flags = {}) {
     const fs::path demo = fs::path(TILESEG_SOURCE_DIR) / "models/demo";
     flags.insert(flags.begin(), {"predict", "-m", demo / "model", "-i", demo / "icbm152_t1.nii.gz",
                                  "-o", output, "--disable_tta", "-step_size", "1"});

@@ -42,6 +42,7 @@ TEST(NamedNetworks, ResEncLIsTheResidualNetworkOfSixStages) {
     require_stock_classes(Configuration(plans, "c"));
     std::vector<std::string> facts;
     const Architecture parsed = parse_architecture(Configuration(plans, "c"));
+    facts.reserve(parsed.stages.size());
     for (const Stage& stage : parsed.stages) {
       facts.push_back(testing::PrintToString(std::tuple(stage.features, stage.kernel, stage.stride,
                                                         stage.encoder_depth, stage.decoder_depth)));

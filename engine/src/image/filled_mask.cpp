@@ -1,10 +1,9 @@
 #include "image/filled_mask.h"
 
-#include <unistd.h>
-
 #include <cerrno>
 
 #include "image/crop.h"
+#include "support/nameless_file.h"
 #include "tileseg/errors.h"
 
 namespace tileseg {
@@ -21,14 +20,7 @@ FilledMask::FilledMask(const Shape& shape, const Shape& piece, std::filesystem::
       piece_voxels_(voxel_count(piece)),
       pieces_(cells_.count(), {kUndecided}),
       folder_(std::move(scratch_folder)) {
-  std::string name = folder_ / ".tileseg-XXXXXX";
-  if (const int descriptor = mkstemp(name.data()); descriptor >= 0) {
-    scratch_.open(name, std::ios::in | std::ios::out | std::ios::binary);
-    unlink(name.c_str());
-    close(descriptor);
-  } else {
-    scratch_.setstate(std::ios::failbit);
-  }
+  scratch_ = open_nameless_file(folder_);
   require_good();
 }
 

@@ -76,7 +76,7 @@ class Task {
   const std::vector<std::string>& warnings() const;
   /// Returns the steps that a run applies to its labels: `asked` if the caller has asked for any or
   /// named a file, and otherwise those that nnU-Net chose for the task's models, if it did.
-  const Postprocessing& postprocessing(const Postprocessing& asked) const;
+  Postprocessing postprocessing(const Postprocessing& asked) const;
   /// Says what nnU-Net chose, and names a postprocessing file of the models that a run with these
   /// steps leaves out.
   std::vector<std::string> notices(const Postprocessing& applied) const;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "files/naming_errors.h"
 #include "files/paths.h"
 #include "files/text.h"
 #include "files/write_failure.h"
@@ -237,16 +238,9 @@ std::optional<VolumeSource> open_boxes(const fs::path& file) {
   if (!is_store(file) && (!name || !is_file(file) || is_dicom_image(file))) return std::nullopt;
   const FormatRow& row = row_of(name && !is_store(file) ? name->format : Format::kZarr);
   if (row.open == nullptr) return std::nullopt;
-  const auto naming_the_file = [file](const auto& work) {
-    try {
-      return work();
-    } catch (const InputError& error) {
-      throw InputError(file.string() + ": " + error.what());
-    }
-  };
-  VolumeSource source = naming_the_file([&] { return row.open(file); });
-  source.read = [naming_the_file, read = source.read](const Box& box, std::span<float> values) {
-    naming_the_file([&] { read(box, values); });
+  VolumeSource source = naming(file, [&] { return row.open(file); });
+  source.read = [file, read = source.read](const Box& box, std::span<float> values) {
+    naming(file, [&] { read(box, values); });
   };
   return source;
 }

@@ -1,10 +1,9 @@
 #include "labels/probability_file.h"
 
-#include <unistd.h>
-
 #include <cerrno>
 
 #include "labels/box_rows.h"
+#include "support/nameless_file.h"
 
 namespace tileseg {
 namespace {
@@ -16,14 +15,7 @@ constexpr int64_t kFloatBytes = sizeof(float);
 ProbabilityFile::ProbabilityFile(const std::filesystem::path& folder, const Shape& scan_shape,
                                  bool has_background_class)
     : folder_(folder), shape_(scan_shape), has_background_class_(has_background_class) {
-  std::string name = folder / ".tileseg-XXXXXX";
-  if (const int descriptor = mkstemp(name.data()); descriptor >= 0) {
-    scratch_.open(name, std::ios::in | std::ios::out | std::ios::binary);
-    unlink(name.c_str());
-    close(descriptor);
-  } else {
-    scratch_.setstate(std::ios::failbit);
-  }
+  scratch_ = open_nameless_file(folder_);
   require_good();
 }
 

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <sstream>
 
+#include "files/naming_errors.h"
 #include "files/paths.h"
 #include "files/text.h"
 #include "formats/data_header.h"
@@ -121,13 +122,6 @@ void require_units(const Folders& models, const View& series, size_t channel) {
             << "; give it a scan in those units, or pass `any_modality` if these suit it too";
     throw InputError(message.str());
   }
-}
-
-template <class Call>
-auto naming(const fs::path& file, Call call) try {
-  return call();
-} catch (const InputError& error) {
-  throw InputError(file.string() + ": " + error.what());
 }
 
 }  // namespace

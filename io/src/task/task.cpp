@@ -157,7 +157,7 @@ const ModelFolder* Task::cascade_that_needs_labels() const {
   return nullptr;
 }
 
-const Postprocessing& Task::postprocessing(const Postprocessing& asked) const {
+Postprocessing Task::postprocessing(const Postprocessing& asked) const {
   return asked.empty() && asked.file().empty() ? parts_->chosen_postprocessing : asked;
 }
 

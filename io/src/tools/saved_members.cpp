@@ -1,6 +1,7 @@
 #include "tools/saved_members.h"
 
 #include "cases/cases.h"
+#include "files/naming_errors.h"
 #include "files/paths.h"
 #include "formats/formats.h"
 #include "formats/npz/npz_file.h"
@@ -63,13 +64,6 @@ class StoreMember : public ProbabilitySource {
   int64_t next_class_ = 0;
   int64_t next_voxel_ = 0;
 };
-
-template <class Call>
-auto naming(const fs::path& file, Call call) try {
-  return call();
-} catch (const InputError& error) {
-  throw InputError(file.string() + ": " + error.what());
-}
 
 ScanGeometry geometry_in(const fs::path& file, const Shape& shape) {
   const CaseProperties properties = read_case_properties(file);

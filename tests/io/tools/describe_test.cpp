@@ -140,6 +140,7 @@ TEST_F(ForeignMasks, OneMaskGetsItsFilesBesideIt) {
 
 TEST(Doubts, WeighWhatSetsACaseApartFromItsCohort) {
   std::vector<Findings> cases;
+  cases.reserve(11);
   for (int index = 0; index < 11; ++index) {
     // Structure 2 is cut in every case, and structure 3 is rare.
     cases.push_back({.columns = {"voxels"},

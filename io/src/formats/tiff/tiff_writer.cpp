@@ -12,6 +12,7 @@
 #include "formats/tiff/tiff.h"
 #include "formats/tiff/tiff_file.h"
 #include "support/boxes.h"
+#include "support/nameless_file.h"
 
 namespace tileseg {
 namespace {
@@ -54,12 +55,9 @@ std::string pack_tile(const std::vector<float>& values, const Box& box, const Bo
 /// pages, while libtiff writes one page at a time, so they wait in a nameless file.
 class PackedPages {
  public:
-  PackedPages(const fs::path& scratch, const Box& pages, const Shape& tile,
+  PackedPages(const fs::path& folder, const Box& pages, const Shape& tile,
               const BoxedSamples& samples)
-      : tiles_(pages, tile), places_(tiles_.count()) {
-    scratch_.open(scratch, std::ios::in | std::ios::out | std::ios::trunc | std::ios::binary);
-    std::error_code left_behind;
-    fs::remove(scratch, left_behind);
+      : tiles_(pages, tile), places_(tiles_.count()), scratch_(open_nameless_file(folder)) {
     auto* pack = pack_tile<float>;
     if (samples.type == SampleType::kUint8) pack = pack_tile<uint8_t>;
     if (samples.type == SampleType::kUint16) pack = pack_tile<uint16_t>;
@@ -136,7 +134,7 @@ void write_tiled_tiff(const fs::path& file, const ImageLayout& layout,
   const Cells slabs({{}, shape},
                     {(int64_t{1} << kBoxExponent) / kSide / kSide, shape[1], shape[2]});
   for (int64_t slab = 0; slab < slabs.count(); ++slab) {
-    PackedPages pages(file.string() + ".tiles", slabs[slab], tile, samples);
+    PackedPages pages(file.parent_path(), slabs[slab], tile, samples);
     const int64_t tiles_in_page = pages.count() / slabs[slab].shape[0];
     for (int64_t first = 0; first < pages.count(); first += tiles_in_page) {
       begin_page(tiff, shape, samples.type);

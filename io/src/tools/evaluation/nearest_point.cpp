@@ -28,7 +28,7 @@ NearestPoint::NearestPoint(std::vector<GridPoint> points, const Spacing& spacing
   shares[1] = points;
   for (size_t node = 1; node < nodes_.size(); ++node) {
     const std::span<GridPoint> own = shares[node];
-    Lanes low = lanes_of<Lanes>(own.front());
+    auto low = lanes_of<Lanes>(own.front());
     Lanes high = low;
     for (const GridPoint& point : own) {
       low = kLower(low, lanes_of<Lanes>(point));

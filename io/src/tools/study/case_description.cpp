@@ -121,11 +121,11 @@ class CaseDescription {
   }
 
  private:
-  /// Whether `file` is what `wanted` would be. If the scan is gone, a file that was made with it is
-  /// better than a new one.
-  bool is_current(const ResultRecord& record, const fs::path& file, const fs::path& wanted) const {
-    const std::optional<Origin> origin = record.recorded_origin(file);
-    if (!origin || !record.holds(file, *origin)) return false;
+  /// Whether `found` is what `wanted` would be. If the scan is gone, a file that was made with it
+  /// is better than a new one.
+  bool is_current(const ResultRecord& record, const fs::path& found, const fs::path& wanted) const {
+    const std::optional<Origin> origin = record.recorded_origin(found);
+    if (!origin || !record.holds(found, *origin)) return false;
     if (!files_.inputs.empty()) return *origin == provenance_.origin_of(wanted);
     return origin->labels == described_ || origin->labels.starts_with(described_ + " ");
   }
@@ -133,7 +133,7 @@ class CaseDescription {
   /// A mask that holds the values of a dataset.json with gaps would get the wrong names.
   void require_positions(const LabelMap& labels) const {
     const Dataset& dataset = context_.dataset;
-    const auto classes = std::ssize(dataset.foreground_labels);
+    const size_t classes = dataset.foreground_labels.size();
     if (!dataset.region_labels.empty() || classes == 0 ||
         dataset.foreground_labels.back() == classes || std::ranges::max(labels.voxels) <= classes)
       return;

@@ -69,7 +69,8 @@ def main() -> None:
         whole = min(whole, predict(TENTH, "whole.ome.zarr"), key=lambda run: run.seconds)
         differing = differing_share(folder / "whole.ome.zarr", folder / "tenth.ome.zarr")
 
-    print_header("Volume", "Blocks", "Time and peak", "Tiles per voxel", "Time per voxel")
+    costs = ("Time per voxel", "Tiles per voxel", "A tile in the network", "Outside the network")
+    print_header("Volume", "Blocks", "Time and peak", *costs)
     for shape, run in ((TENTH, whole), (TENTH, tenth), (FULL, full)):
         size = math.prod(shape) / math.prod(TENTH)
         blocks = [line for line in run.output.splitlines() if line.startswith("  blocks of")]
@@ -77,8 +78,10 @@ def main() -> None:
             "x".join(map(str, shape)),
             blocks[0].split()[2].rstrip(":") if blocks else "none",
             run,
-            f"{run.tiles / size / whole.tiles:.2f}",
             f"{run.seconds / size / whole.seconds:.2f}",
+            f"{run.tiles / size / whole.tiles:.2f}",
+            f"{1000 * run.network_seconds / run.tiles:.1f} ms",
+            f"{1 - run.network_seconds / run.seconds:.0%}",
         )
     print(f"\nThe share of labels that differ between the first two is {differing:.1e}.")
 

@@ -15,7 +15,7 @@ constexpr int64_t kFloatBytes = sizeof(float);
 ProbabilityFile::ProbabilityFile(const std::filesystem::path& folder, const Shape& scan_shape,
                                  bool has_background_class)
     : folder_(folder), shape_(scan_shape), has_background_class_(has_background_class) {
-  scratch_ = open_nameless_file(folder_);
+  scratch_ = open_nameless_file(folder);
   require_good();
 }
 

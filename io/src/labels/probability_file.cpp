@@ -2,7 +2,7 @@
 
 #include <cerrno>
 
-#include "labels/box_rows.h"
+#include "support/boxes.h"
 #include "support/nameless_file.h"
 
 namespace tileseg {
@@ -58,9 +58,11 @@ void ProbabilityFile::add_piece_to(int64_t index, std::span<float> sums) {
     scratch_.seekg(block.offset + index * bytes);
     scratch_.read(reinterpret_cast<char*>(values.data()), bytes);
     require_good();
-    for_each_row({origin, block.shape}, shape_, [&](int64_t in_block, int64_t in_scan) {
-      for (int64_t x = 0; x < block.shape[2]; ++x) sums[in_scan + x] += values[in_block + x];
-    });
+    for_each_shared_row({origin, block.shape}, {{}, shape_},
+                        [&](int64_t in_block, int64_t in_scan, int64_t /*length*/) {
+                          for (int64_t x = 0; x < block.shape[2]; ++x)
+                            sums[in_scan + x] += values[in_block + x];
+                        });
   }
 }
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "labels/box_rows.h"
+#include "support/boxes.h"
 
 namespace tileseg {
 namespace {
@@ -36,12 +36,13 @@ ProbabilityImages::ProbabilityImages(const Shape& shape, bool has_regions, bool 
 void ProbabilityImages::add(int64_t index, const Box& box, const float* values) {
   const int64_t width = box.shape[2];
   if (const auto map = maps_.find(index); map != maps_.end()) {
-    for_each_row(box, shape_, [&](int64_t in_box, int64_t in_scan) {
-      std::copy_n(values + in_box, width, &map->second[in_scan]);
-    });
+    for_each_shared_row(box, {{}, shape_},
+                        [&](int64_t in_box, int64_t in_scan, int64_t /*length*/) {
+                          std::copy_n(values + in_box, width, &map->second[in_scan]);
+                        });
   }
   if (entropy_.empty()) return;
-  for_each_row(box, shape_, [&](int64_t in_box, int64_t in_scan) {
+  for_each_shared_row(box, {{}, shape_}, [&](int64_t in_box, int64_t in_scan, int64_t /*length*/) {
     float* row = &entropy_[in_scan];
     if (index == 0) std::fill_n(row, width, 0.0F);
     for (int64_t x = 0; x < width; ++x) {

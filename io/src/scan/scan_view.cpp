@@ -194,9 +194,10 @@ fs::path spacing_file(const fs::path& image, bool has_channel_number) {
 void add_stack_spacing(View& view, const fs::path& file) {
   ScanGeometry& geometry = view.geometry;
   if (geometry.reader == ImageReader::kNaturalImage2D || !takes_spacing_file(file)) return;
-  if (geometry.has_ome_spacing && !is_present(spacing_file(file, true))) return;
+  const fs::path beside = spacing_file(file, /*has_channel_number=*/true);
+  if (geometry.has_ome_spacing && !is_present(beside)) return;
   geometry.has_ome_spacing = false;
-  geometry.spacing_file = spacing_file(file, true);
+  geometry.spacing_file = beside;
   if (is_present(geometry.spacing_file)) {
     std::ranges::transform(read_tiff_spacing(geometry.spacing_file),
                            geometry.stored.ome.value_or(OmeGrid()).coarsening,

@@ -3,9 +3,9 @@
 #include <cmath>
 
 #include "files/text.h"
-#include "labels/box_rows.h"
 #include "labels/morphology.h"
 #include "labels/pieces.h"
+#include "support/boxes.h"
 #include "task/steps/step_costs.h"
 #include "task/steps/zoom.h"
 
@@ -63,19 +63,22 @@ Image cut_out(const Image& image, const Box& box) {
   const int64_t voxels = voxel_count(box.shape);
   Image part{image.channels, box.shape, image.spacing, Buffer<float>(image.channels * voxels)};
   for (int64_t channel = 0; channel < image.channels; ++channel) {
-    for_each_row(box, image.shape, [&](int64_t in_box, int64_t in_image) {
-      std::copy_n(&image.voxels[channel * voxel_count(image.shape) + in_image], box.shape[2],
-                  &part.voxels[channel * voxels + in_box]);
-    });
+    for_each_shared_row(box, {{}, image.shape},
+                        [&](int64_t in_box, int64_t in_image, int64_t /*length*/) {
+                          std::copy_n(&image.voxels[channel * voxel_count(image.shape) + in_image],
+                                      box.shape[2], &part.voxels[channel * voxels + in_box]);
+                        });
   }
   return part;
 }
 
 LabelMap pasted(const LabelMap& labels, const Shape& origin, const Shape& shape) {
   LabelMap whole = blank_labels(shape);
-  for_each_row({origin, labels.shape}, shape, [&](int64_t in_box, int64_t in_whole) {
-    std::copy_n(&labels.voxels[in_box], labels.shape[2], &whole.voxels[in_whole]);
-  });
+  for_each_shared_row({origin, labels.shape}, {{}, shape},
+                      [&](int64_t in_box, int64_t in_whole, int64_t /*length*/) {
+                        std::copy_n(&labels.voxels[in_box], labels.shape[2],
+                                    &whole.voxels[in_whole]);
+                      });
   return whole;
 }
 
